@@ -1,0 +1,87 @@
+/* The pipeline. An engine is created, configured, activated, run and destroyed. */
+#ifndef WEIR_ENGINE_H
+#define WEIR_ENGINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <weir/error.h>
+#include <weir/sink.h>
+#include <weir/source.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct weir_engine weir_engine;
+
+typedef enum weir_backend { WEIR_BACKEND_AUTO, WEIR_BACKEND_CPU, WEIR_BACKEND_CUDA } weir_backend;
+typedef enum weir_isa { WEIR_ISA_AUTO, WEIR_ISA_SCALAR, WEIR_ISA_AVX2, WEIR_ISA_AVX512 } weir_isa;
+typedef enum weir_scope { WEIR_SCOPE_PAYLOAD, WEIR_SCOPE_FRAME } weir_scope;
+
+typedef enum weir_setting {
+    /* These change speed and memory, never results. 0, their default, lets the engine choose. */
+    WEIR_BACKEND,    /* a weir_backend */
+    WEIR_ISA,        /* a weir_isa, for the CPU back end */
+    WEIR_THREADS,    /* up to 1,024 */
+    WEIR_STREAMS,    /* CUDA streams, up to 64 */
+    WEIR_BATCH_SIZE, /* 64 bytes to 1 GiB */
+
+    WEIR_RABIN_WINDOW,   /* 16 to 64 bytes; 32 */
+    WEIR_SELECT_BITS,    /* 0 to 32; 8 */
+    WEIR_POLYNOMIAL,     /* irreducible, of degree 32 to 63; 0xbfe6b8a5bf378d83 */
+    WEIR_MAX_PER_PACKET, /* 0, the default, is no limit */
+    WEIR_SCOPE,          /* a weir_scope; the payload */
+} weir_setting;
+
+/* Counters cover the latest run's batches that have been delivered. */
+typedef enum weir_counter {
+    WEIR_PACKETS_IN,       /* read, whether or not they passed the filter */
+    WEIR_BYTES_IN,         /* captured bytes of those packets */
+    WEIR_PACKETS_FILTERED, /* rejected by the filter */
+    WEIR_INPUT_BYTES,      /* of the capture with its record headers, after decompression */
+    WEIR_PAYLOAD_BYTES,    /* in scope, so searched for windows */
+    WEIR_FINGERPRINTS,
+    WEIR_FINGERPRINTS_XOR,
+    WEIR_STARTUP_NANOSECONDS, /* starting the device, and allocating and pinning the pool */
+    WEIR_RUN_NANOSECONDS,     /* from the first read to the last delivery; set as the run ends */
+} weir_counter;
+
+weir_status weir_engine_create(weir_engine **engine, weir_error *error);
+
+/* Before activation. A value out of range gives WEIR_ERROR_ARGUMENT, and a message that says what
+ * is allowed without naming the setting. */
+weir_status weir_engine_set(weir_engine *engine, weir_setting setting, uint64_t value,
+                            weir_error *error);
+
+/* Starts the device. Call it to learn of a missing GPU early; otherwise the first run does. */
+weir_status weir_engine_activate(weir_engine *engine, weir_error *error);
+
+/* A setting's value. Once active, the engine's own choice stands in place of each 0. */
+uint64_t weir_engine_get(const weir_engine *engine, weir_setting setting);
+
+/* Fingerprints every packet of `source`, with the caller as one of the threads. With a NULL sink it
+ * only counts. An engine can run many sources, one at a time. */
+weir_status weir_engine_run(weir_engine *engine, weir_source *source, const weir_sink *sink,
+                            weir_error *error);
+
+/* Any thread may call this during a run. */
+uint64_t weir_engine_counter(const weir_engine *engine, weir_counter counter);
+
+/* Accepts NULL. */
+void weir_engine_destroy(weir_engine *engine);
+
+typedef struct weir_device_info {
+    const char *name; /* "cpu scalar", "cpu avx2", "cpu avx512", "cuda 0", or "cuda" if none */
+    bool usable;
+    const char *detail; /* what it is, or why it cannot be used */
+} weir_device_info;
+
+/* Calls `visit` for each instruction set and each GPU. */
+void weir_list_devices(void (*visit)(void *context, const weir_device_info *device), void *context);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

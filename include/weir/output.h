@@ -1,0 +1,42 @@
+/* Output files that never destroy an earlier one, and the sink that writes hits to them. */
+#ifndef WEIR_OUTPUT_H
+#define WEIR_OUTPUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <weir/error.h>
+#include <weir/sink.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct weir_output weir_output;
+
+/* The path "-" is standard output. Pipes, devices and new files are written directly. Where a
+ * regular file exists, the bytes go to PATH.partial, which replaces it when closed complete.
+ * `in_use` is a NULL-ended list of paths that must survive ("-" is standard input), or NULL:
+ * writing over one of them, by any name or link, is refused with WEIR_ERROR_ARGUMENT. */
+weir_status weir_output_open(weir_output **output, const char *path, const char *const *in_use,
+                             weir_error *error);
+
+/* Writes everything at once, with no buffer. */
+weir_status weir_output_write(weir_output *output, const void *bytes, size_t size,
+                              weir_error *error);
+
+/* Where the bytes are while the output is open, and where they stay if it is closed incomplete. */
+const char *weir_output_path(const weir_output *output);
+
+/* Frees the output, whatever it returns. Accepts NULL. */
+weir_status weir_output_close(weir_output *output, bool complete, weir_error *error);
+
+typedef enum weir_hit_format { WEIR_HITS_TEXT, WEIR_HITS_BINARY } weir_hit_format;
+
+/* A sink that writes each hit to `output`; docs/formats.md gives the layouts. */
+weir_sink weir_hit_sink(weir_output *output, weir_hit_format format);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,43 @@
+/* The plain views of a batch and of its results, valid in C and CUDA. */
+#ifndef WEIR_PACKETS_H
+#define WEIR_PACKETS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The longest packet, and the longest pcapng block, that weir reads. */
+#define WEIR_MAX_RECORD (UINT32_C(16) << 20)
+
+/* The time of a packet that has none: a pcapng simple packet block. */
+#define WEIR_NO_TIME INT64_MIN
+
+/* One array entry for each packet, in input order. */
+typedef struct weir_packets {
+    uint64_t first_number; /* of packet 0 here; the input's first packet is number 1 */
+    uint32_t count;
+    const uint8_t *data;
+    const uint32_t *offset; /* of the frame in `data` */
+    const uint32_t *length; /* captured bytes */
+    const uint32_t *wire_length;
+    const int64_t *time;       /* nanoseconds since 1970, or WEIR_NO_TIME */
+    const uint16_t *interface; /* within its pcapng section; 0 in pcap */
+    const uint16_t *link_type; /* a LINKTYPE_ value, as capture files hold it */
+    const uint8_t *keep;       /* 0 if the filter rejected the packet */
+} weir_packets;
+
+/* A selected window. */
+typedef struct weir_hit {
+    uint64_t fingerprint;
+    uint32_t packet; /* index in the batch */
+    uint32_t offset; /* of the window in the frame */
+} weir_hit;
+
+/* Hits by packet, then by offset. A batch with many comes as several parts with equal `packets`. */
+typedef struct weir_results {
+    const weir_packets *packets;
+    const weir_hit *hits;
+    size_t hit_count;
+    uint32_t part; /* from 0 in each batch */
+} weir_results;
+
+#endif

@@ -1,0 +1,14 @@
+/* All of libweir. */
+#ifndef WEIR_WEIR_H
+#define WEIR_WEIR_H
+
+#include <weir/engine.h>
+#include <weir/error.h>
+#include <weir/output.h>
+#include <weir/packets.h>
+#include <weir/sink.h>
+#include <weir/source.h>
+
+#define WEIR_VERSION "0.1.0"
+
+#endif

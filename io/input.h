@@ -1,0 +1,46 @@
+/* The bytes of a file, pipe or standard input, decompressed if their first bytes say so. */
+#ifndef IO_INPUT_H
+#define IO_INPUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <weir/error.h>
+
+struct input;
+
+/* The path "-" is standard input. Waits for the first four bytes, or the end. */
+weir_status input_open(struct input **input, const char *path, weir_error *error);
+
+/* The path, or "standard input". */
+const char *input_name(const struct input *input);
+
+/* True for an uncompressed regular file, which many threads can read at once in any order.
+ * Any other input takes one read at a time, each starting where the last ended. */
+bool input_is_seekable(const struct input *input);
+
+bool input_is_compressed(const struct input *input);
+
+/* A seekable input's size when it was opened; otherwise 0. */
+uint64_t input_size(const struct input *input);
+
+struct input_read {
+    size_t size; /* good bytes; set on failure too */
+    bool ended;  /* nothing follows them */
+};
+
+/* Reads up to `capacity` bytes from `offset`, which only a seekable input looks at. It gives fewer
+ * only at the end, on failure, or when it has some and a pipe has no more ready.
+ * A file that ends before input_size(), and a cut or corrupt compressed stream, are
+ * WEIR_ERROR_DAMAGED. Messages give the cause alone: the caller adds the name and the offset. */
+weir_status input_read(struct input *input, uint64_t offset, uint8_t *bytes, size_t capacity,
+                       struct input_read *read, weir_error *error);
+
+/* From any thread: a read that waits on a pipe, now or later, returns as if the input had ended. */
+void input_interrupt(struct input *input);
+
+/* Accepts NULL. */
+void input_close(struct input *input);
+
+#endif
