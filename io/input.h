@@ -10,7 +10,8 @@
 
 struct input;
 
-/* The path "-" is standard input. Waits for the first four bytes, or the end. */
+/* The path "-" is standard input. Waits for the first four bytes, or the end.
+ * Its messages name the input. */
 weir_status input_open(struct input **input, const char *path, weir_error *error);
 
 /* The path, or "standard input". */
@@ -37,7 +38,8 @@ struct input_read {
 weir_status input_read(struct input *input, uint64_t offset, uint8_t *bytes, size_t capacity,
                        struct input_read *read, weir_error *error);
 
-/* From any thread: a read that waits on a pipe, now or later, returns as if the input had ended. */
+/* From any thread: a read that waits on a pipe, now or later, returns as if the input had ended.
+ * A compressed stream that is left unfinished this way is not an error. */
 void input_interrupt(struct input *input);
 
 /* Accepts NULL. */

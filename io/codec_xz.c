@@ -1,0 +1,68 @@
+#include <stdlib.h>
+
+#include <lzma.h>
+
+#include "io/codec_adapter.h"
+
+/* liblzma's limit covers its tables as well as the window. */
+#define MEMORY_LIMIT ((UINT64_C(1) << CODEC_WINDOW_LOG_MAX) + (UINT64_C(1) << 20))
+
+static void *xz_open(void)
+{
+    lzma_stream *stream = calloc(1, sizeof *stream);
+    if (stream && lzma_stream_decoder(stream, MEMORY_LIMIT, LZMA_TELL_UNSUPPORTED_CHECK) == LZMA_OK)
+        return stream;
+    free(stream);
+    return NULL;
+}
+
+static enum codec_outcome xz_outcome(lzma_ret result)
+{
+    switch (result) {
+    case LZMA_OK:
+    case LZMA_BUF_ERROR: /* only says that there was nothing to do */
+        return CODEC_CONTINUE;
+    case LZMA_STREAM_END:
+        return CODEC_MEMBER_ENDED;
+    case LZMA_OPTIONS_ERROR:
+    case LZMA_UNSUPPORTED_CHECK:
+        return CODEC_UNSUPPORTED;
+    case LZMA_MEMLIMIT_ERROR:
+        return CODEC_WINDOW_TOO_LARGE;
+    case LZMA_MEM_ERROR:
+        return CODEC_OUT_OF_MEMORY;
+    default:
+        return CODEC_DAMAGED;
+    }
+}
+
+static struct codec_step xz_step(void *member, const struct codec_buffers *buffers)
+{
+    lzma_stream *stream = member;
+    stream->next_in = buffers->in;
+    stream->avail_in = buffers->in_size;
+    stream->next_out = buffers->out;
+    stream->avail_out = buffers->out_size;
+    enum codec_outcome outcome = xz_outcome(lzma_code(stream, LZMA_RUN));
+    return (struct codec_step){
+        .outcome = outcome,
+        .consumed = buffers->in_size - stream->avail_in,
+        .produced = buffers->out_size - stream->avail_out,
+        .detail = outcome == CODEC_UNSUPPORTED ? "a filter or checksum that liblzma lacks"
+                                               : "bad block or checksum",
+    };
+}
+
+static void xz_close(void *member)
+{
+    lzma_end(member);
+    free(member);
+}
+
+const struct codec codec_xz = {
+    .name = "xz",
+    .padding_unit = 4,
+    .open = xz_open,
+    .step = xz_step,
+    .close = xz_close,
+};
