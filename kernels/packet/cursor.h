@@ -1,4 +1,4 @@
-/* The parser's place in a frame. Every bounds check of the parser is in this file. */
+/* The parser's place in a frame, and the checks that keep it inside. */
 #ifndef KERNELS_PACKET_CURSOR_H
 #define KERNELS_PACKET_CURSOR_H
 

@@ -106,9 +106,8 @@ PORTABLE enum layer skip_link_header(struct cursor *at, enum link_kind link)
     case LINK_SLL2:
         return skip_cooked(at, 20, 0, 8);
     case LINK_WIFI:
-        return skip_wifi(at, false);
     case LINK_RADIOTAP:
-        return skip_radiotap_and_wifi(at);
+        return skip_wifi(at, link == LINK_RADIOTAP);
     default:
         return LAYER_PAYLOAD;
     }

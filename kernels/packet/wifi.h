@@ -65,20 +65,6 @@ PORTABLE bool wifi_carries_llc(const uint8_t *header)
     return !later_fragment && !aggregate;
 }
 
-/* Some drivers pad the header to a multiple of four bytes. */
-PORTABLE enum layer skip_wifi(struct cursor *at, bool padded)
-{
-    const uint8_t *header = cursor_bytes(at);
-    if (!cursor_need(at, 2))
-        return LAYER_PAYLOAD;
-    uint16_t control = load_le16(header);
-    if ((control & WIFI_VERSION) != 0 || (control & WIFI_TYPE) == WIFI_TYPE_EXTENSION)
-        return LAYER_PAYLOAD;
-    if (!cursor_skip(at, wifi_align(wifi_header_size(control), padded ? 4 : 1)))
-        return LAYER_PAYLOAD;
-    return wifi_carries_llc(header) ? LAYER_LLC : LAYER_PAYLOAD;
-}
-
 /* The flags field, or zero. Only the chain of presence words and an aligned timer precede it. */
 PORTABLE uint8_t radiotap_flags(const uint8_t *header, uint32_t size)
 {
@@ -93,19 +79,38 @@ PORTABLE uint8_t radiotap_flags(const uint8_t *header, uint32_t size)
     return field < size ? header[field] : 0;
 }
 
-PORTABLE enum layer skip_radiotap_and_wifi(struct cursor *at)
+/* Gives the header's flags, unless it is cut or malformed. */
+PORTABLE bool skip_radiotap(struct cursor *at, uint8_t *flags)
 {
     const uint8_t *header = cursor_bytes(at);
     if (!cursor_need(at, RADIOTAP_FIXED_SIZE))
-        return LAYER_PAYLOAD;
+        return false;
     uint8_t version = header[0];
     uint32_t size = load_le16(header + 2);
     if (version != 0 || size < RADIOTAP_FIXED_SIZE || !cursor_skip(at, size))
+        return false;
+    *flags = radiotap_flags(header, size);
+    return true;
+}
+
+PORTABLE enum layer skip_wifi(struct cursor *at, bool has_radiotap)
+{
+    uint8_t flags = 0;
+    if (has_radiotap && !skip_radiotap(at, &flags))
         return LAYER_PAYLOAD;
-    uint8_t flags = radiotap_flags(header, size);
     if (flags & RADIOTAP_HAS_FCS)
         cursor_drop_trailer(at, WIFI_FCS_SIZE);
-    return skip_wifi(at, flags & RADIOTAP_HAS_PADDING);
+
+    const uint8_t *header = cursor_bytes(at);
+    if (!cursor_need(at, 2))
+        return LAYER_PAYLOAD;
+    uint16_t control = load_le16(header);
+    if ((control & WIFI_VERSION) != 0 || (control & WIFI_TYPE) == WIFI_TYPE_EXTENSION)
+        return LAYER_PAYLOAD;
+    uint32_t alignment = flags & RADIOTAP_HAS_PADDING ? 4 : 1;
+    if (!cursor_skip(at, wifi_align(wifi_header_size(control), alignment)))
+        return LAYER_PAYLOAD;
+    return wifi_carries_llc(header) ? LAYER_LLC : LAYER_PAYLOAD;
 }
 
 #endif
