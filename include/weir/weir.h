@@ -4,6 +4,7 @@
 
 #include <weir/engine.h>
 #include <weir/error.h>
+#include <weir/generate.h>
 #include <weir/output.h>
 #include <weir/packets.h>
 #include <weir/sink.h>
