@@ -1,0 +1,290 @@
+#include <weir/output.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct weir_output {
+    int descriptor;
+    char *path;       /* where the bytes go */
+    char *replaced;   /* the file that `path` replaces when complete, or NULL */
+    struct stat file; /* of `descriptor` */
+    bool created;     /* `path` is a file that this output made */
+    bool has_bytes, has_failed;
+};
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Only regular files count: a terminal, a socket or /dev/null can serve both directions. */
+static weir_status check_not_in_use(const struct stat *file, const char *name,
+                                    const char *const *in_use, weir_error *error)
+{
+    if (!in_use || !S_ISREG(file->st_mode))
+        return WEIR_OK;
+    for (; *in_use; in_use++) {
+        bool standard = strcmp(*in_use, "-") == 0;
+        struct stat used;
+        int result = standard ? fstat(STDIN_FILENO, &used) : stat(*in_use, &used);
+        if (result == 0 && is_same_file(file, &used))
+            return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                             "cannot write %s: it is the same file as %s, which is in use", name,
+                             standard ? "standard input" : *in_use);
+    }
+    return WEIR_OK;
+}
+
+static bool is_link(const char *path)
+{
+    struct stat entry;
+    return lstat(path, &entry) == 0 && S_ISLNK(entry.st_mode);
+}
+
+/* Allocates the name that rename and unlink need in order to reach the file and not a link. */
+static char *follow_links(const char *path)
+{
+    return is_link(path) ? realpath(path, NULL) : strdup(path);
+}
+
+static int open_for_writing(const char *path, int flags, mode_t mode)
+{
+    return (int)TEMP_FAILURE_RETRY(open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | flags, mode));
+}
+
+/* Takes the result of the call that just opened `name`. */
+static weir_status adopt(weir_output *output, int descriptor, const char *name, weir_error *error)
+{
+    output->descriptor = descriptor;
+    if (descriptor < 0 || fstat(descriptor, &output->file) != 0)
+        return weir_fail_errno(error, "cannot write %s", name);
+    if (!output->path)
+        output->path = output->created ? follow_links(name) : strdup(name);
+    return output->path ? WEIR_OK : weir_fail_errno(error, "cannot write %s", name);
+}
+
+/* A copy shares the position and append mode, and can be closed like any other descriptor. */
+static weir_status open_standard(weir_output *output, int standard, const char *name,
+                                 weir_error *error)
+{
+    return adopt(output, fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), name, error);
+}
+
+static bool is_written_by(int descriptor, const struct stat *file)
+{
+    struct stat open_file;
+    return fstat(descriptor, &open_file) == 0 && is_same_file(file, &open_file) &&
+           (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
+static weir_status open_new(weir_output *output, const char *path, weir_error *error)
+{
+    /* O_EXCL would refuse a link whose target is yet to be made. */
+    int flags = is_link(path) ? O_CREAT : O_CREAT | O_EXCL;
+    output->created = true;
+    return adopt(output, open_for_writing(path, flags, DEFFILEMODE), path, error);
+}
+
+/* Whatever the system refuses here leaves the file more private than the old one, never less. */
+static void inherit_permissions(int descriptor, const struct stat *old)
+{
+    mode_t mode = old->st_mode & ACCESSPERMS;
+    if (fchown(descriptor, old->st_uid, old->st_gid) != 0 &&
+        fchown(descriptor, (uid_t)-1, old->st_gid) != 0) {
+        /* People move between "group" and "others", so each gets only what both had. */
+        mode_t common = mode & (mode >> 3) & S_IRWXO;
+        mode = (mode & S_IRWXU) | common << 3 | common;
+    }
+    fchmod(descriptor, mode);
+}
+
+static weir_status remove_stale(const char *partial, const char *const *in_use, weir_error *error)
+{
+    struct stat stale;
+    if (stat(partial, &stale) == 0) {
+        weir_status status = check_not_in_use(&stale, partial, in_use, error);
+        if (status != WEIR_OK)
+            return status;
+    }
+    if (unlink(partial) != 0 && errno != ENOENT)
+        return weir_fail_errno(error, "cannot write %s", partial);
+    return WEIR_OK;
+}
+
+static weir_status open_replacement(weir_output *output, const char *path, const struct stat *old,
+                                    const char *const *in_use, weir_error *error)
+{
+    /* rename asks only the folder's permission, and would replace a read-only file. */
+    if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
+        return weir_fail_errno(error, "cannot write %s", path);
+
+    char *partial = NULL;
+    output->replaced = follow_links(path);
+    if (!output->replaced || asprintf(&partial, "%s.partial", output->replaced) < 0)
+        return weir_fail_errno(error, "cannot write %s", path);
+    output->path = partial;
+
+    weir_status status = remove_stale(partial, in_use, error);
+    if (status != WEIR_OK)
+        return status;
+    output->created = true;
+    int descriptor = open_for_writing(partial, O_CREAT | O_EXCL, old->st_mode & S_IRWXU);
+    status = adopt(output, descriptor, partial, error);
+    if (status == WEIR_OK)
+        inherit_permissions(descriptor, old);
+    return status;
+}
+
+static weir_status open_path(weir_output *output, const char *path, const char *const *in_use,
+                             weir_error *error)
+{
+    bool standard = strcmp(path, "-") == 0;
+    const char *name = standard ? "standard output" : path;
+    struct stat file;
+    if ((standard ? fstat(STDOUT_FILENO, &file) : stat(path, &file)) != 0)
+        return errno == ENOENT ? open_new(output, path, error)
+                               : weir_fail_errno(error, "cannot write %s", name);
+
+    weir_status status = check_not_in_use(&file, name, in_use, error);
+    if (status != WEIR_OK)
+        return status;
+    if (standard || is_written_by(STDOUT_FILENO, &file))
+        return open_standard(output, STDOUT_FILENO, name, error);
+    if (is_written_by(STDERR_FILENO, &file))
+        return open_standard(output, STDERR_FILENO, name, error);
+    if (S_ISREG(file.st_mode))
+        return open_replacement(output, path, &file, in_use, error);
+    return adopt(output, open_for_writing(path, 0, 0), path, error);
+}
+
+static void free_output(weir_output *output)
+{
+    free(output->path);
+    free(output->replaced);
+    free(output);
+}
+
+weir_status weir_output_open(weir_output **output, const char *path, const char *const *in_use,
+                             weir_error *error)
+{
+    *output = NULL;
+    weir_output *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return weir_fail_errno(error, "cannot write %s", path);
+    opened->descriptor = -1;
+
+    weir_status status = open_path(opened, path, in_use, error);
+    if (status != WEIR_OK) {
+        if (opened->descriptor >= 0)
+            close(opened->descriptor);
+        free_output(opened);
+        return status;
+    }
+    *output = opened;
+    return WEIR_OK;
+}
+
+static bool wait_for_room(int descriptor)
+{
+    struct pollfd event = {.fd = descriptor, .events = POLLOUT};
+    return TEMP_FAILURE_RETRY(poll(&event, 1, -1)) > 0;
+}
+
+/* Returns 0 or an errno value. */
+static int write_all(weir_output *output, const uint8_t *bytes, size_t size)
+{
+    while (size > 0) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(output->descriptor, bytes, size));
+        if (count < 0 && errno == EAGAIN && wait_for_room(output->descriptor))
+            continue;
+        if (count <= 0)
+            return count < 0 ? errno : ENOSPC;
+        output->has_bytes = true;
+        bytes += count;
+        size -= (size_t)count;
+    }
+    return 0;
+}
+
+/* The same, but a reader that has gone gives EPIPE and no signal. */
+static int write_all_to_pipe(weir_output *output, const uint8_t *bytes, size_t size)
+{
+    sigset_t broken_pipe;
+    sigset_t previous_mask;
+    sigset_t pending_before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &previous_mask);
+    sigpending(&pending_before);
+
+    int cause = write_all(output, bytes, size);
+
+    /* A signal that was already pending belongs to the program, and stays. */
+    if (cause == EPIPE && !sigismember(&pending_before, SIGPIPE))
+        TEMP_FAILURE_RETRY(sigtimedwait(&broken_pipe, NULL, &(struct timespec){0}));
+    pthread_sigmask(SIG_SETMASK, &previous_mask, NULL);
+    return cause;
+}
+
+weir_status weir_output_write(weir_output *output, const void *bytes, size_t size,
+                              weir_error *error)
+{
+    if (size == 0)
+        return WEIR_OK;
+    bool can_break = S_ISFIFO(output->file.st_mode) || S_ISSOCK(output->file.st_mode);
+    int cause = can_break ? write_all_to_pipe(output, bytes, size) : write_all(output, bytes, size);
+    if (cause == 0)
+        return WEIR_OK;
+    output->has_failed = true;
+    errno = cause;
+    return weir_fail_errno(error, "cannot write %s", output->path);
+}
+
+const char *weir_output_path(const weir_output *output)
+{
+    return output->path;
+}
+
+/* Another program that writes to the same path takes this .partial file for a stale one. */
+static bool still_owns_path(const weir_output *output)
+{
+    struct stat now;
+    return lstat(output->path, &now) == 0 && is_same_file(&now, &output->file);
+}
+
+static weir_status replace(const weir_output *output, bool owns_path, weir_error *error)
+{
+    if (output->has_failed || !owns_path)
+        return weir_fail(error, WEIR_ERROR_SYSTEM, "cannot replace %s: %s %s", output->replaced,
+                         output->path, owns_path ? "is incomplete" : "was removed or replaced");
+    if (rename(output->path, output->replaced) != 0)
+        return weir_fail_errno(error, "cannot rename %s to %s", output->path, output->replaced);
+    return WEIR_OK;
+}
+
+weir_status weir_output_close(weir_output *output, bool complete, weir_error *error)
+{
+    if (!output)
+        return WEIR_OK;
+    /* Asked while the file is open, so that its inode number cannot have been reused. */
+    bool owns_path = output->created && still_owns_path(output);
+
+    weir_status status = WEIR_OK;
+    /* Linux frees the descriptor even after EINTR: a retry could close another thread's. */
+    if (close(output->descriptor) != 0 && errno != EINTR)
+        status = weir_fail_errno(error, "cannot close %s", output->path);
+    else if (complete && output->replaced)
+        status = replace(output, owns_path, error);
+
+    if (!complete && !output->has_bytes && owns_path)
+        unlink(output->path);
+    free_output(output);
+    return status;
+}
