@@ -15,6 +15,10 @@ enum {
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 #define TEN_TO_THE_8 UINT64_C(100000000)
 
+/* The compiler's own vectors, which need no flags and build for any processor. */
+typedef uint64_t word_pair __attribute__((vector_size(16)));
+typedef int8_t sixteen_bytes __attribute__((vector_size(16)));
+
 /* Stores the lowest byte first. */
 static inline uint8_t *put_word(uint8_t *out, uint64_t word)
 {
@@ -23,67 +27,86 @@ static inline uint8_t *put_word(uint8_t *out, uint64_t word)
     return out + sizeof word;
 }
 
-/* The eight digits of a value below 10^8, one in each byte, the first in the lowest. Each round
- * splits every lane in two: x * 5243 >> 19 is x / 100 below 10,000, and x * 103 >> 10 is x / 10
- * below 100. */
-static inline uint64_t decimal_digits(uint64_t value)
+/* Turns each 16-bit lane, below 100, into two digits, one in each byte, the first in the lower.
+ * In that range x * 103 >> 10 is x / 10. */
+static inline uint64_t split_pairs(uint64_t pairs)
+{
+    uint64_t tens = (pairs * 103 >> 10) & UINT64_C(0x000f000f000f000f);
+    return tens | (pairs - tens * 10) << 8;
+}
+
+/* The digits of a value below 10^8, in the same order. Below 10,000, x * 5243 >> 19 is x / 100. */
+static inline uint64_t eight_digits(uint64_t value)
 {
     uint64_t fours = value / 10000 | (value % 10000) << 32;
     uint64_t hundreds = (fours * 5243 >> 19) & UINT64_C(0x0000007f0000007f);
-    uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
-    uint64_t tens = (twos * 103 >> 10) & UINT64_C(0x000f000f000f000f);
-    return tens | (twos - tens * 10) << 8;
+    return split_pairs(hundreds | (fours - hundreds * 100) << 16);
 }
 
-static inline uint8_t *put_eight_digits(uint8_t *out, uint64_t value)
-{
-    return put_word(out, decimal_digits(value) + EACH_BYTE('0'));
-}
+/* A number's text, in words so that it can stay in registers. */
+struct decimal {
+    uint64_t head;    /* the first one to eight characters */
+    uint64_t tail[2]; /* eight more in each, as far as `size` goes */
+    unsigned head_size, size;
+};
 
-/* The same without leading zeros. It still stores eight bytes, which the rest of the line covers.
- */
-static inline uint8_t *put_leading_digits(uint8_t *out, uint64_t value)
+/* Drops the leading zeros of `count` digits. */
+static inline struct decimal trim(uint64_t digits, unsigned count)
 {
-    uint64_t digits = decimal_digits(value);
-    uint64_t last_digit_stays = UINT64_C(1) << 56;
+    uint64_t last_digit_stays = UINT64_C(1) << (count - 1) * 8;
     unsigned zeros = (unsigned)__builtin_ctzll(digits | last_digit_stays) / 8;
-    return put_word(out, (digits + EACH_BYTE('0')) >> zeros * 8) - zeros;
+    return (struct decimal){.head = (digits + EACH_BYTE('0')) >> zeros * 8,
+                            .head_size = count - zeros,
+                            .size = count - zeros};
 }
 
-static uint8_t *put_long_decimal(uint8_t *out, uint64_t value)
+static inline struct decimal to_decimal(uint64_t value)
 {
-    uint64_t upper = value / TEN_TO_THE_8;
-    if (upper < TEN_TO_THE_8)
-        out = put_leading_digits(out, upper);
-    else
-        out = put_eight_digits(put_leading_digits(out, upper / TEN_TO_THE_8), upper % TEN_TO_THE_8);
-    return put_eight_digits(out, value % TEN_TO_THE_8);
+    uint64_t tail[2] = {0};
+    unsigned tail_size = 0;
+    for (; value >= TEN_TO_THE_8; value /= TEN_TO_THE_8) {
+        tail[1] = tail[0];
+        tail[0] = eight_digits(value % TEN_TO_THE_8) + EACH_BYTE('0');
+        tail_size += 8;
+    }
+    struct decimal text = trim(eight_digits(value), 8);
+    text.tail[0] = tail[0];
+    text.tail[1] = tail[1];
+    text.size += tail_size;
+    return text;
 }
 
-static inline uint8_t *put_decimal(uint8_t *out, uint64_t value)
+/* Stores whole words, and so a surplus that the rest of the line covers. */
+static inline uint8_t *put_decimal(uint8_t *out, struct decimal text)
 {
-    return value < TEN_TO_THE_8 ? put_leading_digits(out, value) : put_long_decimal(out, value);
+    put_word(out, text.head);
+    if (text.size > text.head_size)
+        put_word(put_word(out + text.head_size, text.tail[0]), text.tail[1]);
+    return out + text.size;
 }
 
-/* Spreads the nibbles over eight bytes; adding 6 then carries out of those that need a letter. */
-static inline uint8_t *put_eight_hex_digits(uint8_t *out, uint32_t value)
+/* Nearly every offset has at most four digits, which take half the work. */
+static inline uint8_t *put_offset(uint8_t *out, uint32_t offset)
 {
-    uint64_t nibbles = value;
-    nibbles = (nibbles | nibbles << 16) & UINT64_C(0x0000ffff0000ffff);
-    nibbles = (nibbles | nibbles << 8) & UINT64_C(0x00ff00ff00ff00ff);
-    nibbles = (nibbles | nibbles << 4) & EACH_BYTE(0x0f);
-    uint64_t letters = (nibbles + EACH_BYTE(6)) >> 4 & EACH_BYTE(1);
-    return put_word(out, __builtin_bswap64(nibbles + EACH_BYTE('0') + letters * ('a' - '0' - 10)));
+    if (offset >= 10000)
+        return put_decimal(out, to_decimal(offset));
+    uint32_t hundreds = offset / 100;
+    return put_decimal(out, trim(split_pairs(hundreds | (offset - hundreds * 100) << 16), 4));
 }
 
-static inline uint8_t *put_offset_and_fingerprint(uint8_t *out, weir_hit hit)
+/* Spreads the nibbles of each half over a word, the first digit in the lowest byte. */
+static inline uint8_t *put_fingerprint(uint8_t *out, uint64_t fingerprint)
 {
-    out = put_decimal(out, hit.offset);
-    *out++ = '\t';
-    out = put_eight_hex_digits(out, (uint32_t)(hit.fingerprint >> 32));
-    out = put_eight_hex_digits(out, (uint32_t)hit.fingerprint);
-    *out++ = '\n';
-    return out;
+    uint64_t reversed = __builtin_bswap64(fingerprint);
+    word_pair words = {reversed & UINT32_MAX, reversed >> 32};
+    words = (words | words << 16) & UINT64_C(0x0000ffff0000ffff);
+    words = (words | words << 8) & UINT64_C(0x00ff00ff00ff00ff);
+    words = (words >> 4 | words << 8) & EACH_BYTE(0x0f);
+
+    sixteen_bytes digits = (sixteen_bytes)(word_pair){htole64(words[0]), htole64(words[1])};
+    digits += '0' + ((digits > 9) & ('a' - '0' - 10));
+    memcpy(out, &digits, sizeof digits);
+    return out + sizeof digits;
 }
 
 static size_t render_text(void *context, const weir_results *results, void *rendered)
@@ -92,19 +115,17 @@ static size_t render_text(void *context, const weir_results *results, void *rend
     const weir_hit *hits = results->hits;
     size_t count = results->hit_count;
     uint8_t *out = rendered;
-    uint8_t number[NUMBER_DIGITS_MAX] = {0};
-    size_t number_size = 0;
+    struct decimal number = {0};
 
     for (size_t i = 0; i < count; i++) {
-        if (i == 0 || hits[i].packet != hits[i - 1].packet) {
-            uint8_t *end = put_decimal(number, results->packets->first_number + hits[i].packet);
-            number_size = (size_t)(end - number);
-        }
-        /* A copy of fixed size needs no call, and a line always has room for it. */
-        memcpy(out, number, sizeof number);
-        out += number_size;
+        if (i == 0 || hits[i].packet != hits[i - 1].packet)
+            number = to_decimal(results->packets->first_number + hits[i].packet);
+        out = put_decimal(out, number);
         *out++ = '\t';
-        out = put_offset_and_fingerprint(out, hits[i]);
+        out = put_offset(out, hits[i].offset);
+        *out++ = '\t';
+        out = put_fingerprint(out, hits[i].fingerprint);
+        *out++ = '\n';
     }
     return (size_t)(out - (uint8_t *)rendered);
 }
