@@ -23,7 +23,7 @@ PREPROCESS = -D_GNU_SOURCE -Iinclude -I. $(CUDA_CPPFLAGS) $(CPPFLAGS)
 LIBRARIES = -lpcap -lz -lzstd -llz4 -llzma -lbz2 $(CUDA_LIBRARIES) -lm
 LINK = $(CC) -pthread $(CHECKS) -Wl,--as-needed $(LDFLAGS) -o $@
 
-X86_SOURCES := kernels/rabin/avx2.c kernels/rabin/avx512.c
+X86_SOURCES := $(wildcard kernels/*/avx*.c)
 CUDA_SOURCES := $(wildcard kernels/*/*.cu pipeline/device/cuda*.c bench/cuda*.c)
 LEFT_OUT := $(if $(filter x86_64,$(ARCH)),,$(X86_SOURCES)) \
 	$(if $(NVCC),pipeline/device/no_cuda.c,$(CUDA_SOURCES))
@@ -37,8 +37,8 @@ EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 
 # Only these files get vector flags, so that the rest runs on any processor.
 flags_kernels/rabin/avx2.c := -mavx2 -mpclmul -mbmi -mbmi2 -mpopcnt
-flags_kernels/rabin/avx512.c := $(flags_kernels/rabin/avx2.c) -mavx512f -mavx512bw -mavx512vl \
-	-mgfni -mvpclmulqdq
+flags_kernels/rabin/avx2_wide.c := $(flags_kernels/rabin/avx2.c) -mvpclmulqdq
+flags_kernels/rabin/avx512.c := $(flags_kernels/rabin/avx2_wide.c) -mavx512f -mavx512bw -mavx512vl -mgfni
 
 ifneq ($(NVCC),)
 CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)

@@ -1,11 +1,17 @@
-/* Marks a function that is written once and compiled for both the host and the GPU. */
+/* What kernels ask of the compiler. */
 #ifndef KERNELS_PORTABLE_H
 #define KERNELS_PORTABLE_H
 
+/* Marks a function that is written once and compiled for both the host and the GPU. */
 #ifdef __CUDACC__
 #define PORTABLE static inline __host__ __device__
 #else
 #define PORTABLE static inline
 #endif
+
+/* For loops over arrays that must stay in registers, with a bound that the caller makes constant.
+ */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 8")
 
 #endif

@@ -78,8 +78,10 @@ typedef struct weir_device_info {
     const char *detail; /* what it is, or why it cannot be used */
 } weir_device_info;
 
+typedef void weir_device_visitor(void *context, const weir_device_info *device);
+
 /* Calls `visit` for each instruction set and each GPU. */
-void weir_list_devices(void (*visit)(void *context, const weir_device_info *device), void *context);
+void weir_list_devices(weir_device_visitor *visit, void *context);
 
 #ifdef __cplusplus
 }

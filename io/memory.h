@@ -1,0 +1,29 @@
+/* Large buffers, taken from the kernel so that freeing them gives the memory back at once. */
+#ifndef IO_MEMORY_H
+#define IO_MEMORY_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/mman.h>
+
+enum { PAGE = 4096 };
+
+static inline size_t whole_pages(size_t size)
+{
+    return (size + PAGE - 1) / PAGE * PAGE;
+}
+
+/* Zeroed, and resident only where touched. Gives NULL and sets errno on failure. */
+static inline uint8_t *memory_map(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory; // NOLINT(performance-no-int-to-ptr): libc's macro
+}
+
+static inline void memory_unmap(void *memory, size_t size)
+{
+    if (memory)
+        munmap(memory, size);
+}
+
+#endif

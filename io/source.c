@@ -1,0 +1,43 @@
+/* What is the same for every source. */
+#include "io/source.h"
+
+/* Cuts the block after the last packet wanted, and says whether that has come. */
+static bool apply_limit(weir_source *source, weir_packets *packets)
+{
+    uint32_t count = 0;
+    for (; count < packets->count && source->packets_wanted > 0; count++)
+        source->packets_wanted -= packets->keep[count] != 0;
+    packets->count = count;
+    return source->packets_wanted == 0;
+}
+
+weir_status source_seal(weir_source *source, struct block *block, weir_error *error)
+{
+    weir_status status = source->ops->seal(source, block, error);
+    if (source->has_limit && apply_limit(source, &block->packets)) {
+        /* Damage past the last packet wanted is no concern of this run. */
+        status = WEIR_OK;
+        block->is_last = true;
+    }
+    block->is_last |= status != WEIR_OK;
+    block->packets.first_number = source->packets_sealed + 1;
+    source->packets_sealed += block->packets.count;
+    return status;
+}
+
+void weir_source_set_limit(weir_source *source, uint64_t count)
+{
+    source->has_limit = true;
+    source->packets_wanted = count;
+}
+
+uint64_t weir_source_size(const weir_source *source)
+{
+    return source->size;
+}
+
+void weir_source_close(weir_source *source)
+{
+    if (source)
+        source->ops->close(source);
+}

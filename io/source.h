@@ -1,0 +1,58 @@
+/* What the scheduler asks of a source.
+ *
+ * Input is cut into numbered blocks. Many threads fill blocks at once; the blocks are then sealed
+ * one at a time in order, which is where a source settles whatever depends on the block before. */
+#ifndef IO_SOURCE_H
+#define IO_SOURCE_H
+
+#include <stdbool.h>
+
+#include <weir/packets.h>
+#include <weir/source.h>
+
+/* A source keeps this many bytes readable before and after a block's packets. */
+enum { BLOCK_PADDING = 128 };
+
+/* The part of a source's own block structure that the pipeline reads, once it is sealed. */
+struct block {
+    weir_packets packets;
+    uint32_t data_begin, data_end; /* the range of packets.data that holds every packet */
+    uint64_t input_bytes;
+    bool is_last;
+};
+
+struct source_ops {
+    /* The memory that a block wants from the pool, which pins it for the device. */
+    size_t (*buffer_size)(size_t batch_size);
+    /* Gives NULL and sets errno on failure. */
+    struct block *(*create_block)(uint8_t *buffer, size_t batch_size);
+    void (*destroy_block)(struct block *block);
+
+    /* A failure here waits in the block until the seal, so that it is reported in order. */
+    void (*fill)(weir_source *source, struct block *block, uint64_t sequence);
+    /* On failure the block holds the packets before the cause, and is the last. */
+    weir_status (*seal)(weir_source *source, struct block *block, weir_error *error);
+    /* Optional. The block's packets have been delivered. */
+    void (*release)(struct block *block);
+
+    /* Optional, from any thread. A fill that waits for input returns. */
+    void (*interrupt)(weir_source *source);
+    void (*close)(weir_source *source);
+};
+
+/* The start of each source's own structure. */
+struct weir_source {
+    const struct source_ops *ops;
+    bool is_sequential; /* a block can be filled only when the one before it is sealed */
+    uint64_t size;      /* 0 if unknown */
+
+    bool has_limit;
+    uint64_t packets_wanted; /* still to pass the filter, if there is a limit */
+    uint64_t packets_sealed;
+    bool has_run;
+};
+
+/* The source's own seal, then packet numbers and the limit. */
+weir_status source_seal(weir_source *source, struct block *block, weir_error *error);
+
+#endif

@@ -1,0 +1,28 @@
+/* A block of packets on its way through the pipeline, with room for its results. */
+#ifndef PIPELINE_BATCH_H
+#define PIPELINE_BATCH_H
+
+#include "io/source.h"
+
+/* What a batch adds to the counters. */
+struct tally {
+    uint64_t bytes, filtered, payload_bytes, fingerprints, fingerprints_xor;
+};
+
+struct batch {
+    struct block *block;
+    weir_hit *hits;
+    uint32_t hit_capacity;
+    void *rendered;
+    size_t rendered_size;
+
+    /* The scheduler asks for results a part at a time, and the device sets the next three. */
+    uint32_t part;
+    size_t hit_count;
+    bool has_more;
+    uint64_t payload_bytes; /* of the whole batch, by its last part */
+
+    struct tally tally;
+};
+
+#endif

@@ -1,0 +1,38 @@
+/* A run's counters. One thread at a time adds to them, and any may read them. */
+#ifndef PIPELINE_COUNTERS_H
+#define PIPELINE_COUNTERS_H
+
+#include <stdatomic.h>
+#include <time.h>
+
+#include <weir/engine.h>
+
+enum { COUNTERS = WEIR_RUN_NANOSECONDS + 1 };
+
+struct counters {
+    _Atomic uint64_t value[COUNTERS];
+};
+
+static inline uint64_t counter_get(const struct counters *counters, weir_counter counter)
+{
+    return atomic_load_explicit(&counters->value[counter], memory_order_relaxed);
+}
+
+static inline void counter_set(struct counters *counters, weir_counter counter, uint64_t value)
+{
+    atomic_store_explicit(&counters->value[counter], value, memory_order_relaxed);
+}
+
+static inline void counter_add(struct counters *counters, weir_counter counter, uint64_t more)
+{
+    counter_set(counters, counter, counter_get(counters, counter) + more);
+}
+
+static inline uint64_t nanoseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+#endif

@@ -1,0 +1,65 @@
+#include "pipeline/device/cpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+_Static_assert((int)BLOCK_PADDING >= (int)RABIN_PADDING, "kernels read around the packets");
+
+struct cpu {
+    struct device device;
+    const struct rabin *rabin;
+    rabin_scanner *scan;
+    struct rabin_cursor resume_at[]; /* for each stream */
+};
+
+static weir_status run(struct device *device, uint32_t stream, struct batch *batch,
+                       weir_error *error)
+{
+    (void)error;
+    struct cpu *cpu = (struct cpu *)device;
+    struct rabin_cursor cursor = {.packets = &batch->block->packets};
+    if (batch->part > 0)
+        cursor = cpu->resume_at[stream];
+
+    batch->hit_count = cpu->scan(cpu->rabin, &cursor, batch->hits, batch->hit_capacity);
+    batch->has_more = rabin_cursor_has_windows(cpu->rabin, &cursor);
+    batch->payload_bytes = cursor.payload_bytes;
+    if (batch->has_more)
+        cpu->resume_at[stream] = cursor;
+    return WEIR_OK;
+}
+
+static void close_cpu(struct device *device)
+{
+    free(device);
+}
+
+weir_status cpu_open(struct device **device, const struct rabin *rabin,
+                     struct rabin_variant variant, uint32_t threads, weir_error *error)
+{
+    static const struct device_ops ops = {.run = run, .close = close_cpu};
+    if (!variant.scan)
+        return weir_fail(error, WEIR_ERROR_DEVICE, "cannot use %s: it needs a processor with %s",
+                         variant.name, variant.needs);
+    struct cpu *cpu = malloc(sizeof *cpu + threads * sizeof *cpu->resume_at);
+    if (!cpu)
+        return weir_fail_errno(error, "cannot start the CPU back end");
+    cpu->device = (struct device){.ops = &ops, .streams = threads, .runs_in_place = true};
+    cpu->rabin = rabin;
+    cpu->scan = variant.scan;
+    *device = &cpu->device;
+    return WEIR_OK;
+}
+
+void cpu_list(weir_device_visitor *visit, void *context)
+{
+    for (weir_isa isa = WEIR_ISA_SCALAR; isa <= WEIR_ISA_AVX512; isa++) {
+        struct rabin_variant variant = rabin_best_variant(isa);
+        char name[32];
+        char detail[128];
+        snprintf(name, sizeof name, "cpu %s", variant.name);
+        snprintf(detail, sizeof detail, "%s%s", variant.scan ? "" : "needs a processor with ",
+                 variant.needs);
+        visit(context, &(weir_device_info){name, variant.scan != NULL, detail});
+    }
+}

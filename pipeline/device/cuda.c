@@ -1,0 +1,140 @@
+/* Finds, opens and describes GPUs. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "pipeline/device/cuda_stream.h"
+
+struct cuda {
+    struct device device;
+    int ordinal;
+    struct gpu_rabin rabin;
+    void *tables;
+    struct cuda_stream streams[];
+};
+
+/* The runtime's own words for the first two are about versions, even when there is no driver. */
+static const char *reason_for(cudaError_t failure)
+{
+    int driver_version = 0;
+    if (cudaDriverGetVersion(&driver_version) != cudaSuccess || driver_version == 0)
+        return "no NVIDIA driver is installed";
+    if (failure == cudaErrorInsufficientDriver)
+        return "the NVIDIA driver is older than the CUDA toolkit that built weir";
+    if (failure == cudaErrorNoDevice)
+        return "no GPU was found; check nvidia-smi and CUDA_VISIBLE_DEVICES";
+    if (failure == cudaErrorNoKernelImageForDevice)
+        return "weir was built with no code for this GPU, and needs compute capability 7.5 or more";
+    return cudaGetErrorString(failure);
+}
+
+static weir_status check(cudaError_t failure, const char *action, weir_error *error)
+{
+    if (failure == cudaSuccess)
+        return WEIR_OK;
+    return weir_fail(error, WEIR_ERROR_DEVICE, "%s: %s", action, reason_for(failure));
+}
+
+static weir_status pin(struct device *device, void *memory, size_t size, weir_error *error)
+{
+    (void)device;
+    return check(cudaHostRegister(memory, size, cudaHostRegisterPortable),
+                 "cannot pin the batches for CUDA", error);
+}
+
+static void unpin(struct device *device, void *memory)
+{
+    (void)device;
+    cudaHostUnregister(memory);
+}
+
+static weir_status run(struct device *device, uint32_t stream, struct batch *batch,
+                       weir_error *error)
+{
+    struct cuda *cuda = (struct cuda *)device;
+    cudaError_t failure = cudaSetDevice(cuda->ordinal);
+    if (failure == cudaSuccess)
+        failure = cuda_stream_run(&cuda->streams[stream], batch);
+    if (failure != cudaSuccess) /* Copies already queued must end before the batch is freed. */
+        cudaStreamSynchronize(cuda->streams[stream].stream);
+    return check(failure, "the GPU failed", error);
+}
+
+static void close_cuda(struct device *device)
+{
+    struct cuda *cuda = (struct cuda *)device;
+    for (uint32_t i = 0; i < device->streams; i++)
+        cuda_stream_close(&cuda->streams[i]);
+    if (cuda->tables)
+        cudaFree(cuda->tables);
+    free(cuda);
+}
+
+static cudaError_t start(struct cuda *cuda, const struct rabin *rabin,
+                         const struct cuda_options *options)
+{
+    RETURN_IF_CUDA_FAILS(cudaGetDevice(&cuda->ordinal));
+    RETURN_IF_CUDA_FAILS(cudaMalloc(&cuda->tables, sizeof rabin->tables));
+    RETURN_IF_CUDA_FAILS(gpu_rabin_init(&cuda->rabin, rabin, cuda->tables, options->shared_memory));
+    cuda->rabin.sorted = !options->leaves_unsorted;
+
+    for (size_t i = 0; i < options->streams; i++) {
+        cuda->streams[i].rabin = &cuda->rabin;
+        if (options->step_seconds)
+            cuda->streams[i].step_seconds = options->step_seconds + i * CUDA_STEPS;
+        RETURN_IF_CUDA_FAILS(cuda_stream_open(&cuda->streams[i], options->batch_size));
+    }
+    return cudaSuccess;
+}
+
+weir_status cuda_open(struct device **device, const struct rabin *rabin,
+                      const struct cuda_options *options, weir_error *error)
+{
+    static const struct device_ops ops = {
+        .pin = pin,
+        .unpin = unpin,
+        .run = run,
+        .close = close_cuda,
+    };
+    struct cuda *cuda = calloc(1, sizeof *cuda + options->streams * sizeof *cuda->streams);
+    if (!cuda)
+        return weir_fail_errno(error, "cannot use CUDA");
+    cuda->device = (struct device){.ops = &ops, .streams = options->streams};
+
+    weir_status status = check(start(cuda, rabin, options), "cannot use CUDA", error);
+    if (status == WEIR_OK)
+        *device = &cuda->device;
+    else
+        close_cuda(&cuda->device);
+    return status;
+}
+
+static void describe_gpu(int ordinal, weir_device_visitor *visit, void *context)
+{
+    char name[32];
+    char detail[512];
+    snprintf(name, sizeof name, "cuda %d", ordinal);
+
+    struct cudaDeviceProp gpu;
+    cudaError_t failure = cudaGetDeviceProperties(&gpu, ordinal);
+    if (failure != cudaSuccess) {
+        visit(context, &(weir_device_info){name, false, reason_for(failure)});
+        return;
+    }
+    bool usable = 10 * gpu.major + gpu.minor >= 75;
+    snprintf(detail, sizeof detail, "%s, compute capability %d.%d, %.0f GiB%s", gpu.name, gpu.major,
+             gpu.minor, (double)gpu.totalGlobalMem / (1 << 30),
+             usable ? "" : "; weir needs 7.5 or more");
+    visit(context, &(weir_device_info){name, usable, detail});
+}
+
+void cuda_list(weir_device_visitor *visit, void *context)
+{
+    int count = 0;
+    cudaError_t failure = cudaGetDeviceCount(&count);
+    if (failure != cudaSuccess) {
+        visit(context, &(weir_device_info){"cuda", false, reason_for(failure)});
+        return;
+    }
+    for (int ordinal = 0; ordinal < count; ordinal++)
+        describe_gpu(ordinal, visit, context);
+}

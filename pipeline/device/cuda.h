@@ -1,0 +1,32 @@
+/* A CUDA GPU as a device. A build without CUDA has the same functions, which say so. */
+#ifndef PIPELINE_DEVICE_CUDA_H
+#define PIPELINE_DEVICE_CUDA_H
+
+#include "pipeline/device/device.h"
+
+enum cuda_step {
+    STEP_METADATA_COPY,
+    STEP_SORT,
+    STEP_PAYLOAD_COPY,
+    STEP_KERNEL,
+    STEP_RESULT_COPY,
+    CUDA_STEPS,
+};
+
+struct cuda_options {
+    uint32_t streams;
+    size_t batch_size; /* to allocate for at the start; buffers grow for a larger batch */
+
+    /* For benchmarks and tests. */
+    bool leaves_unsorted;
+    size_t shared_memory; /* for a block, as on an older GPU; 0 is all there is */
+    double *step_seconds; /* CUDA_STEPS sums for each stream, or NULL */
+};
+
+/* Opens the calling thread's current GPU. */
+weir_status cuda_open(struct device **device, const struct rabin *rabin,
+                      const struct cuda_options *options, weir_error *error);
+
+void cuda_list(weir_device_visitor *visit, void *context);
+
+#endif

@@ -1,0 +1,33 @@
+/* What the scheduler asks of a device. */
+#ifndef PIPELINE_DEVICE_DEVICE_H
+#define PIPELINE_DEVICE_DEVICE_H
+
+#include <weir/engine.h>
+
+#include "kernels/rabin/rabin.h"
+#include "pipeline/batch.h"
+
+struct device;
+
+struct device_ops {
+    /* Optional. Prepares host memory for the device to copy from and to. */
+    weir_status (*pin)(struct device *device, void *memory, size_t size, weir_error *error);
+    void (*unpin)(struct device *device, void *memory);
+
+    /* Gives one part of a batch's results, and returns when it is in the batch. A stream is used by
+     * one thread, and runs every part of a batch before the next batch. */
+    weir_status (*run)(struct device *device, uint32_t stream, struct batch *batch,
+                       weir_error *error);
+    void (*close)(struct device *device);
+};
+
+/* The start of each device's own structure. */
+struct device {
+    const struct device_ops *ops;
+    uint32_t streams;
+    /* Each ingest thread is a stream, and runs what it filled while that is in its cache.
+     * Otherwise each stream has a thread of its own, which mostly sleeps. */
+    bool runs_in_place;
+};
+
+#endif

@@ -1,0 +1,182 @@
+/* The public engine: settings, defaults and the choice of device. */
+#include <weir/engine.h>
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/device/cpu.h"
+#include "pipeline/device/cuda.h"
+#include "pipeline/run.h"
+
+enum {
+    SETTINGS = WEIR_SCOPE + 1,
+
+    /* A CPU batch is read and scanned within a core's own cache. A GPU batch is long enough for the
+     * link to near its full rate. More threads than these find memory or the link saturated. */
+    CPU_BATCH_SIZE = 256 << 10,
+    CUDA_BATCH_SIZE = 4 << 20,
+    CPU_MAX_THREADS = 32,
+    CUDA_MAX_THREADS = 16,
+    CUDA_STREAMS = 8,
+};
+
+struct weir_engine {
+    uint64_t setting[SETTINGS];
+    struct rabin rabin;
+    struct device *device; /* once active */
+    uint64_t unreported_startup;
+    struct counters counters;
+};
+
+static const struct range {
+    uint64_t initial, low, high;
+    const char *unit;
+} ranges[SETTINGS] = {
+    [WEIR_BACKEND] = {0, WEIR_BACKEND_AUTO, WEIR_BACKEND_CUDA, ""},
+    [WEIR_ISA] = {0, WEIR_ISA_AUTO, WEIR_ISA_AVX512, ""},
+    [WEIR_THREADS] = {0, 1, 1024, ""},
+    [WEIR_STREAMS] = {0, 1, 64, ""},
+    [WEIR_BATCH_SIZE] = {0, 64, 1 << 30, " bytes"},
+    [WEIR_RABIN_WINDOW] = {32, RABIN_MIN_WINDOW, RABIN_MAX_WINDOW, " bytes"},
+    [WEIR_SELECT_BITS] = {8, 0, RABIN_MIN_DEGREE, ""},
+    [WEIR_POLYNOMIAL] = {RABIN_DEFAULT_POLYNOMIAL, 0, UINT64_MAX, ""},
+    [WEIR_MAX_PER_PACKET] = {0, 1, UINT32_MAX, ""},
+    [WEIR_SCOPE] = {WEIR_SCOPE_PAYLOAD, WEIR_SCOPE_PAYLOAD, WEIR_SCOPE_FRAME, ""},
+};
+
+weir_status weir_engine_create(weir_engine **engine, weir_error *error)
+{
+    *engine = calloc(1, sizeof **engine);
+    if (!*engine)
+        return weir_fail_errno(error, "cannot create an engine");
+    for (size_t i = 0; i < SETTINGS; i++)
+        (*engine)->setting[i] = ranges[i].initial;
+    return WEIR_OK;
+}
+
+weir_status weir_engine_set(weir_engine *engine, weir_setting setting, uint64_t value,
+                            weir_error *error)
+{
+    if ((size_t)setting >= SETTINGS)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "there is no such setting");
+    if (engine->device)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "cannot be changed once the engine is active");
+    const struct range *range = &ranges[setting];
+    if (value != range->initial && (value < range->low || value > range->high))
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "must be from %" PRIu64 " to %" PRIu64 "%s",
+                         range->low, range->high, range->unit);
+    if (setting == WEIR_POLYNOMIAL && rabin_check_polynomial(value, error))
+        return error->status;
+    engine->setting[setting] = value;
+    return WEIR_OK;
+}
+
+uint64_t weir_engine_get(const weir_engine *engine, weir_setting setting)
+{
+    return (size_t)setting < SETTINGS ? engine->setting[setting] : 0;
+}
+
+static uint32_t choose(weir_engine *engine, weir_setting setting, uint32_t choice)
+{
+    if (engine->setting[setting] == 0)
+        engine->setting[setting] = choice;
+    return (uint32_t)engine->setting[setting];
+}
+
+static uint32_t usable_cores(uint32_t limit)
+{
+    /* This fails only where there are more cores than a cpu_set_t holds. */
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0)
+        return limit;
+    return (uint32_t)CPU_COUNT(&cores) < limit ? (uint32_t)CPU_COUNT(&cores) : limit;
+}
+
+static weir_status open_cpu(weir_engine *engine, weir_error *error)
+{
+    struct rabin_variant variant = rabin_best_variant((weir_isa)engine->setting[WEIR_ISA]);
+    choose(engine, WEIR_BACKEND, WEIR_BACKEND_CPU);
+    choose(engine, WEIR_ISA, variant.isa);
+    choose(engine, WEIR_BATCH_SIZE, CPU_BATCH_SIZE);
+    return cpu_open(&engine->device, &engine->rabin, variant,
+                    choose(engine, WEIR_THREADS, usable_cores(CPU_MAX_THREADS)), error);
+}
+
+static weir_status open_cuda(weir_engine *engine, weir_error *error)
+{
+    choose(engine, WEIR_THREADS, usable_cores(CUDA_MAX_THREADS));
+    const struct cuda_options options = {
+        .streams = choose(engine, WEIR_STREAMS, CUDA_STREAMS),
+        .batch_size = choose(engine, WEIR_BATCH_SIZE, CUDA_BATCH_SIZE),
+    };
+    return cuda_open(&engine->device, &engine->rabin, &options, error);
+}
+
+weir_status weir_engine_activate(weir_engine *engine, weir_error *error)
+{
+    if (engine->device)
+        return WEIR_OK;
+    uint64_t start = nanoseconds_now();
+    const struct rabin_settings settings = {
+        .polynomial = engine->setting[WEIR_POLYNOMIAL],
+        .window = (uint32_t)engine->setting[WEIR_RABIN_WINDOW],
+        .select_bits = (uint32_t)engine->setting[WEIR_SELECT_BITS],
+        .max_per_packet = (uint32_t)engine->setting[WEIR_MAX_PER_PACKET],
+        .whole_frame = engine->setting[WEIR_SCOPE] == WEIR_SCOPE_FRAME,
+    };
+    rabin_init(&engine->rabin, &settings);
+
+    /* A failure leaves the settings as they were, so that the caller can try another device. */
+    uint64_t asked[SETTINGS];
+    memcpy(asked, engine->setting, sizeof asked);
+    weir_status status = engine->setting[WEIR_BACKEND] == WEIR_BACKEND_CUDA
+                             ? open_cuda(engine, error)
+                             : open_cpu(engine, error);
+    if (status != WEIR_OK)
+        memcpy(engine->setting, asked, sizeof asked);
+    engine->unreported_startup = nanoseconds_now() - start;
+    return status;
+}
+
+weir_status weir_engine_run(weir_engine *engine, weir_source *source, const weir_sink *sink,
+                            weir_error *error)
+{
+    for (size_t counter = 0; counter < COUNTERS; counter++)
+        counter_set(&engine->counters, (weir_counter)counter, 0);
+    if (sink && !sink->deliver)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "a sink needs a deliver function");
+    if (weir_engine_activate(engine, error))
+        return error->status;
+    counter_set(&engine->counters, WEIR_STARTUP_NANOSECONDS, engine->unreported_startup);
+    engine->unreported_startup = 0;
+
+    const struct job job = {
+        .source = source,
+        .device = engine->device,
+        .sink = sink,
+        .counters = &engine->counters,
+        .threads = (uint32_t)engine->setting[WEIR_THREADS],
+        .batch_size = engine->setting[WEIR_BATCH_SIZE],
+    };
+    return run_job(&job, error);
+}
+
+uint64_t weir_engine_counter(const weir_engine *engine, weir_counter counter)
+{
+    return (size_t)counter < COUNTERS ? counter_get(&engine->counters, counter) : 0;
+}
+
+void weir_engine_destroy(weir_engine *engine)
+{
+    if (engine && engine->device)
+        engine->device->ops->close(engine->device);
+    free(engine);
+}
+
+void weir_list_devices(weir_device_visitor *visit, void *context)
+{
+    cpu_list(visit, context);
+    cuda_list(visit, context);
+}

@@ -1,0 +1,27 @@
+/* What a run does to each batch. The scheduler decides when, and on which thread. */
+#ifndef PIPELINE_JOB_H
+#define PIPELINE_JOB_H
+
+#include "pipeline/counters.h"
+#include "pipeline/device/device.h"
+
+struct job {
+    weir_source *source;
+    struct device *device;
+    const weir_sink *sink; /* or NULL */
+    struct counters *counters;
+    uint32_t threads; /* that read; no more than the streams of a device that runs in place */
+    size_t batch_size;
+};
+
+/* In parallel: gets batch->part of the results from the device, tallies it and renders it. */
+weir_status job_run_part(const struct job *job, uint32_t stream, struct batch *batch,
+                         weir_error *error);
+
+/* In order: gives that part to the sink. */
+weir_status job_deliver_part(const struct job *job, const struct batch *batch, weir_error *error);
+
+/* In order: delivers the last part, counts the batch, and leaves it ready to be filled again. */
+weir_status job_commit(const struct job *job, struct batch *batch, weir_error *error);
+
+#endif

@@ -1,0 +1,77 @@
+#include "pipeline/pool.h"
+
+#include <stdlib.h>
+
+#include "io/memory.h"
+#include "kernels/rabin/scan.h"
+
+/* Eight times what random data gives at the default selection. Denser results come in parts. */
+static uint32_t hit_capacity(const struct pool_plan *plan)
+{
+    size_t capacity = plan->batch_size / 32;
+    return (uint32_t)(capacity < RABIN_MIN_CAPACITY ? RABIN_MIN_CAPACITY : capacity);
+}
+
+static size_t hits_size(const struct pool_plan *plan)
+{
+    return whole_pages(hit_capacity(plan) * sizeof(weir_hit));
+}
+
+static size_t pinned_size(const struct pool_plan *plan)
+{
+    return hits_size(plan) + whole_pages(plan->source->ops->buffer_size(plan->batch_size));
+}
+
+size_t pool_batch_footprint(const struct pool_plan *plan)
+{
+    /* A block of the shortest records has nearly twice as much metadata as data. */
+    return pinned_size(plan) + 2 * plan->batch_size + hit_capacity(plan) * plan->rendered_per_hit;
+}
+
+static bool create_batch(struct batch *batch, const struct pool_plan *plan, uint8_t *memory)
+{
+    batch->hits = (weir_hit *)memory;
+    batch->hit_capacity = hit_capacity(plan);
+    batch->block = plan->source->ops->create_block(memory + hits_size(plan), plan->batch_size);
+    if (!batch->block)
+        return false;
+    return plan->rendered_per_hit == 0 ||
+           (batch->rendered = reallocarray(NULL, batch->hit_capacity, plan->rendered_per_hit));
+}
+
+weir_status pool_create(struct pool *pool, const struct pool_plan *plan, uint32_t count,
+                        weir_error *error)
+{
+    *pool = (struct pool){.plan = *plan, .memory_size = count * pinned_size(plan)};
+    pool->memory = memory_map(pool->memory_size);
+    pool->batches = calloc(count, sizeof *pool->batches);
+    bool has_memory = pool->memory && pool->batches;
+    for (; has_memory && pool->count < count; pool->count++)
+        has_memory = create_batch(&pool->batches[pool->count], plan,
+                                  pool->memory + pool->count * pinned_size(plan));
+    if (!has_memory)
+        return weir_fail_errno(error, "cannot allocate %u batches of %zu bytes", count,
+                               plan->batch_size);
+
+    /* Huge pages are faster to fault in and to pin. This is only advice, so it may fail. */
+    madvise(pool->memory, pool->memory_size, MADV_HUGEPAGE);
+    if (!plan->device->ops->pin)
+        return WEIR_OK;
+    weir_status status =
+        plan->device->ops->pin(plan->device, pool->memory, pool->memory_size, error);
+    pool->is_pinned = status == WEIR_OK;
+    return status;
+}
+
+void pool_destroy(struct pool *pool)
+{
+    for (uint32_t i = 0; i < pool->count; i++) {
+        if (pool->batches[i].block)
+            pool->plan.source->ops->destroy_block(pool->batches[i].block);
+        free(pool->batches[i].rendered);
+    }
+    free(pool->batches);
+    if (pool->is_pinned)
+        pool->plan.device->ops->unpin(pool->plan.device, pool->memory);
+    memory_unmap(pool->memory, pool->memory_size);
+}

@@ -1,0 +1,65 @@
+#include "pipeline/run.h"
+
+#include "pipeline/pool.h"
+#include "pipeline/scheduler.h"
+
+enum {
+    /* Spare batches let a thread work on while a slower one holds up the order. */
+    BATCHES_IN_PLACE = 4,
+    BATCHES_FILLING = 2,
+};
+
+/* Spare batches stop here. Each thread, and each stream, gets one however large they are. */
+#define SPARE_BUDGET_IN_PLACE ((size_t)384 << 20)
+#define SPARE_BUDGET_WITH_STREAMS ((size_t)896 << 20)
+
+static uint64_t at_most(uint64_t value, uint64_t limit)
+{
+    return value < limit ? value : limit;
+}
+
+static uint64_t divide_up(uint64_t value, uint64_t divisor)
+{
+    return (value + divisor - 1) / divisor;
+}
+
+static uint32_t batches_for_each(const struct job *job, uint32_t threads, size_t footprint)
+{
+    bool in_place = job->device->runs_in_place;
+    uint64_t for_streams = in_place ? 0 : divide_up(job->device->streams, threads);
+    uint64_t wanted = in_place ? BATCHES_IN_PLACE : BATCHES_FILLING + for_streams;
+    uint64_t needed = in_place ? 1 : divide_up(job->device->streams + threads, threads);
+    uint64_t affordable =
+        (in_place ? SPARE_BUDGET_IN_PLACE : SPARE_BUDGET_WITH_STREAMS) / footprint / threads;
+    return (uint32_t)(affordable < needed ? needed : at_most(wanted, affordable));
+}
+
+weir_status run_job(const struct job *job, weir_error *error)
+{
+    if (job->source->has_run)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "a source can be run only once");
+    job->source->has_run = true;
+
+    const struct pool_plan plan = {
+        .source = job->source,
+        .device = job->device,
+        .batch_size = job->batch_size,
+        .rendered_per_hit = job->sink && job->sink->render ? job->sink->bytes_per_hit : 0,
+    };
+    /* A small file should not pay for threads and batches that it cannot use. */
+    uint64_t blocks = job->source->size ? job->source->size / job->batch_size + 1 : UINT32_MAX;
+    uint32_t threads = (uint32_t)at_most(job->threads, blocks);
+    uint32_t batches_each = (uint32_t)at_most(
+        batches_for_each(job, threads, pool_batch_footprint(&plan)), divide_up(blocks, threads));
+
+    uint64_t start = nanoseconds_now();
+    struct pool pool;
+    weir_status status = pool_create(&pool, &plan, threads * batches_each, error);
+    uint64_t ready = nanoseconds_now();
+    if (status == WEIR_OK)
+        status = scheduler_run(job, pool.batches, threads, batches_each, error);
+    counter_add(job->counters, WEIR_STARTUP_NANOSECONDS, ready - start);
+    counter_add(job->counters, WEIR_RUN_NANOSECONDS, nanoseconds_now() - ready);
+    pool_destroy(&pool);
+    return status;
+}
