@@ -28,11 +28,11 @@ typedef struct weir_trace_options {
     uint64_t seed;       /* 1 */
     uint64_t packets;    /* duplicates included; 0 is no limit */
     uint64_t file_bytes; /* the file ends before the packet that would pass this; 0 is no limit */
+    weir_payload_kind payload;
     weir_size_mix sizes;
     uint64_t min_frame, max_frame; /* for WEIR_SIZES_RANGE: 60 to 65,549 bytes */
     uint64_t flows;                /* 1 to 16,000,000; 100,000 */
-    weir_payload_kind payload;
-    uint64_t rate; /* packets a second in the timestamps, 1 to 10^9; 10^6 */
+    uint64_t rate;                 /* packets a second in the timestamps, 1 to 10^9; 10^6 */
 
     /* The chance, 0 to 1, that a packet is a copy of one at most 5 ms older: either exact, as a
      * mirror port shows it, or one router hop on. */
