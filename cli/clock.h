@@ -1,0 +1,14 @@
+/* The clock for timing a job. */
+#ifndef CLI_CLOCK_H
+#define CLI_CLOCK_H
+
+#include <time.h>
+
+static inline double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+#endif

@@ -1,0 +1,22 @@
+#include "cli/commands.h"
+
+#include <stddef.h>
+#include <string.h>
+
+const struct command command_table[] = {
+    {FINGERPRINT, "fingerprint", " -r FILE [OPTION]...",
+     "Find the selected Rabin fingerprints in a capture's packets", run_fingerprint},
+    {GENERATE, "generate", " -w FILE (-c COUNT | --size SIZE) [OPTION]...",
+     "Write a seeded synthetic capture", run_generate},
+    {DEVICES, "devices", "", "List instruction sets and GPUs, and why any cannot be used",
+     run_devices},
+    {0},
+};
+
+const struct command *find_command(const char *name)
+{
+    for (const struct command *command = command_table; command->name; command++)
+        if (strcmp(command->name, name) == 0)
+            return command;
+    return NULL;
+}

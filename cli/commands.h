@@ -1,0 +1,30 @@
+/* The commands of weir. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include <weir/error.h>
+
+struct options;
+
+/* Bits, so that an option can belong to several commands. */
+enum command_id { FINGERPRINT = 1 << 0, GENERATE = 1 << 1, DEVICES = 1 << 2 };
+
+struct command {
+    enum command_id id;
+    const char *name;
+    const char *synopsis; /* what follows the name */
+    const char *purpose;
+    weir_status (*run)(const struct options *options, weir_error *error);
+};
+
+/* Ends with an entry that has no name. */
+extern const struct command command_table[];
+
+/* NULL if there is none. */
+const struct command *find_command(const char *name);
+
+weir_status run_fingerprint(const struct options *options, weir_error *error);
+weir_status run_generate(const struct options *options, weir_error *error);
+weir_status run_devices(const struct options *options, weir_error *error);
+
+#endif

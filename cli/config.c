@@ -1,0 +1,236 @@
+#include "cli/config.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <ini.h>
+
+enum { MAX_LINE = 64 << 10 };
+
+static const char blanks[] = " \t";
+
+struct config {
+    struct options *options;
+    struct options unused; /* takes the values that are only checked */
+    const char *path;
+    FILE *file;
+    unsigned line;
+    const struct command *section; /* NULL before the first */
+    /* Where each option was given: before any section, and in the running command's. */
+    unsigned top_lines[OPTION_ID_COUNT], section_lines[OPTION_ID_COUNT];
+    weir_status status;
+    weir_error *error;
+};
+
+__attribute__((format(printf, 2, 3))) static bool refuse(struct config *config, const char *format,
+                                                         ...)
+{
+    char cause[sizeof config->error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    config->status = weir_fail(config->error, WEIR_ERROR_ARGUMENT, "%s:%u: %s", config->path,
+                               config->line, cause);
+    return false;
+}
+
+static bool starts_comment(char letter)
+{
+    return letter == ';' || letter == '#';
+}
+
+static bool is_blank_or_comment(const char *text)
+{
+    text += strspn(text, blanks);
+    return !*text || starts_comment(*text);
+}
+
+static void trim_end(char *text)
+{
+    for (size_t length = strlen(text); length > 0 && isblank((unsigned char)text[length - 1]);)
+        text[--length] = 0;
+}
+
+/* A key or section as the tables spell it. What is too long to be either is cut. */
+struct name {
+    char text[64];
+};
+
+static struct name plain_name(const char *text, size_t length)
+{
+    struct name name = {0};
+    for (size_t at = 0; at < length && at < sizeof name.text - 1; at++)
+        name.text[at] = (char)(text[at] == '_' ? '-' : tolower((unsigned char)text[at]));
+    trim_end(name.text);
+    return name;
+}
+
+/* inih would pass over an unknown section that is empty, and over text after the bracket. */
+static bool enter_section(struct config *config, const char *heading)
+{
+    const char *start = heading + 1 + strspn(heading + 1, blanks);
+    const char *end = strchr(start, ']');
+    if (!end || !is_blank_or_comment(end + 1))
+        return refuse(config, "expected [SECTION] on a line of its own");
+    struct name name = plain_name(start, (size_t)(end - start));
+    config->section = find_command(name.text);
+    if (!config->section)
+        return refuse(config, "unknown section [%s]; sections are named after commands", name.text);
+    return true;
+}
+
+static bool ends_line(FILE *file, int letter)
+{
+    if (letter != '\r')
+        return letter == '\n' || letter == EOF;
+    int next = getc(file);
+    if (next != '\n')
+        ungetc(next, file);
+    return true;
+}
+
+/* Unlike fgets, this neither splits a long line nor hides what follows a zero byte or a lone CR. */
+static bool read_whole_line(struct config *config, char *line, size_t room)
+{
+    int letter = getc(config->file);
+    if (letter == EOF)
+        return false;
+    config->line++;
+    size_t length = 0;
+    for (; !ends_line(config->file, letter); letter = getc(config->file)) {
+        if (letter == 0)
+            return refuse(config, "the file is UTF-16 or not text; save it as UTF-8");
+        if (length + 2 >= room)
+            return refuse(config, "the line is longer than %zu bytes", length);
+        line[length++] = (char)letter;
+    }
+    line[length] = 0;
+    return true;
+}
+
+/* inih's reader. It ends the file at the first mistake. */
+static char *next_line(char *line, int room, void *context)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    struct config *config = context;
+    if (config->status != WEIR_OK || !read_whole_line(config, line, (size_t)room))
+        return NULL;
+    const char *start = line;
+    if (config->line == 1 && strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        start += strlen(byte_order_mark);
+    while (isspace((unsigned char)*start))
+        start++;
+    return *start != '[' || enter_section(config, start) ? line : NULL;
+}
+
+static bool drop_quotes(struct config *config, char *value)
+{
+    char *end = strchr(value + 1, value[0]);
+    if (!end)
+        return refuse(config, "the quote is not closed");
+    if (!is_blank_or_comment(end + 1))
+        return refuse(config, "text follows the closing quote");
+    *end = 0;
+    memmove(value, value + 1, (size_t)(end - value));
+    return true;
+}
+
+static bool drop_comment(struct config *config, const struct option_spec *spec, char *value)
+{
+    char *end = value;
+    while (*end && !(starts_comment(*end) && (end == value || isblank((unsigned char)end[-1]))))
+        end++;
+    /* "take #2.pcap" could be a whole name. */
+    if (spec->parse == parse_path && *end && end[1] && !isblank((unsigned char)end[1]))
+        return refuse(config, "'%c' may start a comment; put the file name in quotes", *end);
+    *end = 0;
+    trim_end(value);
+    return true;
+}
+
+static bool refuse_key(struct config *config, const char *key, const struct command *command)
+{
+    const struct option_spec *spec = find_option(key, ~0U);
+    for (const struct command *other = command_table; spec && other->name; other++)
+        if (spec->commands & other->id)
+            return refuse(config, "%s has no option '%s'; put it under [%s]", command->name, key,
+                          other->name);
+    return refuse(config, "unknown key '%s'; see 'weir %s --help'", key, command->name);
+}
+
+static bool store_value(struct config *config, const struct option_spec *spec, const char *value)
+{
+    struct options *options = config->options;
+    const struct given_option *given = &options->given[spec->id];
+    bool has_flag = given->spec && given->line == 0;
+    bool applies = !config->section || config->section == options->command;
+
+    unsigned *earlier =
+        config->section ? &config->section_lines[spec->id] : &config->top_lines[spec->id];
+    if (applies && *earlier > 0)
+        return refuse(config, "'%s' is already set on line %u", spec->name, *earlier);
+    if (applies)
+        *earlier = config->line;
+
+    config->status = options_set(applies && !has_flag ? options : &config->unused, spec, value,
+                                 config->line, config->error);
+    return config->status == WEIR_OK;
+}
+
+/* inih's handler. `text` is NULL for a line with no '='. */
+static int take_key(void *context, const char *section, const char *key, const char *text)
+{
+    (void)section;
+    struct config *config = context;
+    const struct command *command = config->section ? config->section : config->options->command;
+    struct name name = plain_name(key, text ? strlen(key) : strcspn(key, ";#"));
+    const struct option_spec *spec = find_option(name.text, command->id);
+    if (!text && (!spec || spec->argument))
+        return refuse(config, "expected KEY = VALUE, but found '%s'", key);
+    if (!spec)
+        return refuse_key(config, name.text, command);
+    if (spec->id == OPTION_CONFIG || spec->id == OPTION_HELP)
+        return refuse(config, "'%s' works only on the command line", spec->name);
+
+    char value[MAX_LINE];
+    snprintf(value, sizeof value, "%s", text ? text : "yes");
+    bool quoted = value[0] == '"' || value[0] == '\'';
+    return (quoted ? drop_quotes(config, value) : drop_comment(config, spec, value)) &&
+           store_value(config, spec, value);
+}
+
+static weir_status parse_file(struct config *config)
+{
+    ini_max_line = MAX_LINE;
+    ini_allow_multiline = false;       /* an indented key is a key */
+    ini_allow_inline_comments = false; /* inih would find them inside quotes too */
+    ini_allow_no_value = true;
+    int bad_line = ini_parse_stream(next_line, config, take_key, config);
+    if (ferror(config->file))
+        return weir_fail_errno(config->error, "cannot read %s", config->path);
+    if (config->status == WEIR_OK && bad_line != 0)
+        return weir_fail(config->error, WEIR_ERROR_ARGUMENT, "%s:%d: expected KEY = VALUE",
+                         config->path, bad_line);
+    return config->status;
+}
+
+weir_status read_config(struct options *options, weir_error *error)
+{
+    const char *path = option_text(options, OPTION_CONFIG);
+    if (!path)
+        return WEIR_OK;
+    struct config config = {.options = options, .path = path, .error = error};
+    config.file = fopen(path, "re");
+    if (!config.file)
+        return weir_fail_errno(error, "cannot open %s", path);
+
+    /* Messages about the unused values name the file too. */
+    config.status = options_set(&config.unused, options->given[OPTION_CONFIG].spec, path, 0, error);
+    weir_status status = parse_file(&config);
+    options_free(&config.unused);
+    fclose(config.file);
+    return status;
+}

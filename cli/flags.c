@@ -1,0 +1,81 @@
+#include "cli/flags.h"
+
+#include <getopt.h>
+#include <limits.h>
+
+/* A command's part of the option table, in the forms that getopt_long takes. */
+struct getopt_tables {
+    char letters[2 * OPTION_ID_COUNT + 2];
+    struct option names[OPTION_ID_COUNT + 1];
+};
+
+static int getopt_code(const struct option_spec *spec)
+{
+    return spec->letter ? spec->letter : UCHAR_MAX + 1 + (int)spec->id;
+}
+
+static struct getopt_tables tables_for(const struct command *command)
+{
+    /* The first colon silences getopt, whose messages would quote control characters raw. */
+    struct getopt_tables tables = {.letters = ":"};
+    char *letter = tables.letters + 1;
+    struct option *name = tables.names;
+    for (const struct option_spec *spec = option_table; spec->name; spec++) {
+        if (!(spec->commands & command->id))
+            continue;
+        *name++ = (struct option){spec->name, spec->argument ? required_argument : no_argument,
+                                  NULL, getopt_code(spec)};
+        if (spec->letter)
+            *letter++ = spec->letter;
+        if (spec->letter && spec->argument)
+            *letter++ = ':';
+    }
+    return tables;
+}
+
+static const struct option_spec *find_by_code(const struct command *command, int code)
+{
+    for (const struct option_spec *spec = option_table; spec->name; spec++)
+        if (spec->commands & command->id && getopt_code(spec) == code)
+            return spec;
+    return NULL;
+}
+
+/* Explains what getopt_long has just refused; `word` is the last argument that it finished. */
+static weir_status refuse_flag(const struct command *command, const char *word, weir_error *error)
+{
+    const struct option_spec *spec = find_by_code(command, optopt);
+    if (spec && spec->argument)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "%s needs a value: %s", word, spec->argument);
+    if (spec)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "--%s takes no value", spec->name);
+    const char letter[] = {'-', (char)optopt, 0};
+    return weir_fail(error, WEIR_ERROR_ARGUMENT, "unknown option %s; see 'weir %s --help'",
+                     optopt ? letter : word, command->name);
+}
+
+/* A later flag replaces an earlier one, except where the user may expect both to count. */
+static bool is_given_once(enum option_id id)
+{
+    return id == OPTION_READ || id == OPTION_WRITE || id == OPTION_FILTER || id == OPTION_CONFIG;
+}
+
+weir_status read_flags(struct options *options, int argc, char **argv, weir_error *error)
+{
+    const struct command *command = options->command;
+    struct getopt_tables tables = tables_for(command);
+    for (int code; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
+        const struct option_spec *spec = find_by_code(command, code);
+        if (!spec)
+            return refuse_flag(command, argv[optind - 1], error);
+        if (is_given_once(spec->id) && option_text(options, spec->id))
+            return weir_fail(error, WEIR_ERROR_ARGUMENT, "--%s can be given only once", spec->name);
+        weir_status status = options_set(options, spec, spec->argument ? optarg : "yes", 0, error);
+        if (status != WEIR_OK || spec->id == OPTION_HELP)
+            return status;
+    }
+    if (optind < argc)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "unexpected argument '%s'; usage: weir %s%s",
+                         argv[optind], command->name, command->synopsis);
+    return WEIR_OK;
+}

@@ -1,0 +1,105 @@
+/* weir generate */
+#include <stdio.h>
+
+#include <weir/generate.h>
+
+#include "cli/clock.h"
+#include "cli/outputs.h"
+#include "cli/text.h"
+
+static void apply(weir_trace_options *trace, enum option_id id, const union value *value)
+{
+    switch (id) {
+    case OPTION_COUNT:
+        trace->packets = value->number;
+        break;
+    case OPTION_SIZE:
+        trace->file_bytes = value->number;
+        break;
+    case OPTION_SEED:
+        trace->seed = value->number;
+        break;
+    case OPTION_SIZES:
+        trace->sizes = value->sizes.mix;
+        trace->min_frame = value->sizes.min;
+        trace->max_frame = value->sizes.max;
+        break;
+    case OPTION_FLOWS:
+        trace->flows = value->number;
+        break;
+    case OPTION_PAYLOAD:
+        trace->payload = (weir_payload_kind)value->number;
+        break;
+    case OPTION_RATE:
+        trace->rate = value->number;
+        break;
+    case OPTION_DUPLICATES:
+        trace->duplicates = value->share;
+        break;
+    case OPTION_REPEATS:
+        trace->repeats = value->share;
+        break;
+    default:
+        break;
+    }
+}
+
+/* Checking after each option tells which one is out of range. */
+static weir_status configure(weir_trace_options *trace, const struct options *options,
+                             weir_error *error)
+{
+    for (enum option_id id = 0; id < OPTION_ID_COUNT; id++) {
+        if (!option_text(options, id))
+            continue;
+        apply(trace, id, &options->given[id].value);
+        if (weir_trace_check(trace, error) != WEIR_OK)
+            return blame_option(options, id, error);
+    }
+    if (trace->packets == 0 && trace->file_bytes == 0)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "generate needs -c COUNT or --size SIZE");
+    return WEIR_OK;
+}
+
+static void print_summary(const weir_trace_totals *totals, double seconds, bool written)
+{
+    fprintf(stderr, "%s, %s: %s, %s of repeated payload\n",
+            count_of(totals->packets, "packet").text, size_of(totals->frame_bytes).text,
+            count_of(totals->duplicates, "duplicate").text, size_of(totals->repeated_bytes).text);
+    fprintf(stderr, "%s %s: %s, %s\n", size_of(totals->file_bytes).text,
+            written ? "written" : "not written (no -w)", time_of(seconds).text,
+            rate_of(totals->file_bytes, seconds).text);
+}
+
+static json_t *make_report(const weir_trace_totals *totals, double seconds)
+{
+    json_t *report = json_object();
+    json_object_set_new(report, "seconds", json_real(seconds));
+    json_object_set_new(report, "output_bytes", json_integer((json_int_t)totals->file_bytes));
+    json_object_set_new(report, "packets_out", json_integer((json_int_t)totals->packets));
+    json_object_set_new(report, "bytes_out", json_integer((json_int_t)totals->frame_bytes));
+    json_object_set_new(report, "payload_bytes", json_integer((json_int_t)totals->payload_bytes));
+    json_object_set_new(report, "duplicates", json_integer((json_int_t)totals->duplicates));
+    json_object_set_new(report, "redundant_bytes",
+                        json_integer((json_int_t)totals->repeated_bytes));
+    return report;
+}
+
+weir_status run_generate(const struct options *options, weir_error *error)
+{
+    double start = seconds_now();
+    weir_trace_options trace = weir_trace_defaults();
+    struct outputs outputs;
+    if (configure(&trace, options, error) != WEIR_OK ||
+        outputs_check(options, true, error) != WEIR_OK ||
+        outputs_open(&outputs, options, error) != WEIR_OK)
+        return error->status;
+
+    weir_trace_totals totals;
+    weir_status status = weir_generate(&trace, outputs.data, &totals, error);
+    status = outputs_close_data(&outputs, status, error);
+
+    double seconds = seconds_now() - start;
+    if (!option_number(options, OPTION_QUIET) && status == WEIR_OK)
+        print_summary(&totals, seconds, option_text(options, OPTION_WRITE) != NULL);
+    return outputs_close_stats(&outputs, make_report(&totals, seconds), status, error);
+}

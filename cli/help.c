@@ -1,0 +1,39 @@
+#include "cli/help.h"
+
+#include "cli/options.h"
+
+enum { HELP_COLUMN = 32 };
+
+void print_overview(FILE *out)
+{
+    fputs("Usage: weir COMMAND [OPTION]...\n"
+          "Process packets in batches, on CPU cores and CUDA streams.\n\n",
+          out);
+    for (const struct command *command = command_table; command->name; command++)
+        fprintf(out, "  %-13s%s\n", command->name, command->purpose);
+    fputs("\n'weir COMMAND --help' lists a command's options, and 'weir --version' the version.\n"
+          "Exit status: 0 done; 1 failure or damaged input; 2 wrong usage.\n",
+          out);
+}
+
+static void print_option(const struct option_spec *spec)
+{
+    int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
+    width += printf("--%s", spec->name);
+    if (spec->argument)
+        width += printf(" %s", spec->argument);
+    if (width + 2 > HELP_COLUMN) {
+        putchar('\n');
+        width = 0;
+    }
+    printf("%*s%s\n", HELP_COLUMN - width, "", spec->help);
+}
+
+void print_command_help(const struct command *command)
+{
+    printf("Usage: weir %s%s\n%s.\n\nOptions, with defaults in parentheses:\n", command->name,
+           command->synopsis, command->purpose);
+    for (const struct option_spec *spec = option_table; spec->name; spec++)
+        if (spec->commands & command->id)
+            print_option(spec);
+}

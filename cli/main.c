@@ -1,0 +1,70 @@
+/* Picks the command, and turns its outcome into a message and an exit status. */
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <weir/weir.h>
+
+#include "cli/config.h"
+#include "cli/flags.h"
+#include "cli/help.h"
+#include "cli/text.h"
+
+enum { EXIT_USAGE = 2 };
+
+static weir_status run_command(struct options *options, int argc, char **argv, weir_error *error)
+{
+    weir_status status = read_flags(options, argc, argv, error);
+    if (status != WEIR_OK)
+        return status;
+    if (option_number(options, OPTION_HELP)) {
+        print_command_help(options->command);
+        return WEIR_OK;
+    }
+    status = read_config(options, error);
+    return status == WEIR_OK ? options->command->run(options, error) : status;
+}
+
+/* `argv` starts after the program's name. */
+static weir_status dispatch(int argc, char **argv, weir_error *error)
+{
+    if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0) {
+        print_overview(stdout);
+        return WEIR_OK;
+    }
+    if (strcmp(argv[0], "--version") == 0) {
+        puts("weir " WEIR_VERSION);
+        return WEIR_OK;
+    }
+    struct options options = {.command = find_command(argv[0])};
+    if (!options.command)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "unknown command '%s'; see 'weir --help'",
+                         argv[0]);
+    weir_status status = run_command(&options, argc, argv, error);
+    options_free(&options);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    /* A closed pipe or a file size limit then fails a write, which gets a message. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    /* Messages go into JSON too, so they are UTF-8 whatever the user's locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+
+    weir_error error;
+    weir_status status = dispatch(argc - 1, argv + 1, &error);
+    if (status == WEIR_OK && (fflush(stdout) != 0 || ferror(stdout)))
+        status = weir_fail_errno(&error, "cannot write standard output");
+    if (status == WEIR_OK)
+        return EXIT_SUCCESS;
+    print_error(&error);
+    return status == WEIR_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+}

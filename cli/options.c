@@ -1,0 +1,124 @@
+#include "cli/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { JOBS = FINGERPRINT | GENERATE, EVERY_COMMAND = JOBS | DEVICES };
+
+const struct option_spec option_table[] = {
+    {OPTION_READ, FINGERPRINT, 'r', "read", "FILE", parse_path,
+     "pcap or pcapng, compressed or not; - is stdin"},
+    {OPTION_WRITE, FINGERPRINT, 'w', "write", "FILE", parse_path,
+     "where the fingerprints go; - is stdout"},
+    {OPTION_FORMAT, FINGERPRINT, 0, "format", FORMAT_CHOICES, NULL,
+     "lines, or 24-byte records (text)"},
+    {OPTION_FILTER, FINGERPRINT, 'f', "filter", "BPF", NULL,
+     "only packets that match, in tcpdump's syntax"},
+    {OPTION_COUNT, FINGERPRINT, 'c', "count", "COUNT", parse_count,
+     "stop once this many have passed the filter"},
+    {OPTION_RABIN_WINDOW, FINGERPRINT, 0, "rabin-window", "BYTES", parse_number,
+     "the window's length, 16 to 64 (32)"},
+    {OPTION_SELECT_BITS, FINGERPRINT, 0, "select-bits", "N", parse_number,
+     "low bits that must be zero, 0 to 32 (8)"},
+    {OPTION_POLYNOMIAL, FINGERPRINT, 0, "polynomial", "HEX", parse_hex,
+     "irreducible, degree 32 to 63 (bfe6b8a5bf378d83)"},
+    {OPTION_MAX_PER_PACKET, FINGERPRINT, 0, "max-per-packet", "N", parse_number,
+     "only a packet's first N fingerprints (0: all)"},
+    {OPTION_SCOPE, FINGERPRINT, 0, "scope", SCOPE_CHOICES, NULL, "the bytes to search (payload)"},
+    {OPTION_BACKEND, FINGERPRINT, 0, "backend", BACKEND_CHOICES, NULL,
+     "where the kernels run (auto)"},
+    {OPTION_THREADS, FINGERPRINT, 0, "threads", "N", parse_number, "CPU threads (0: automatic)"},
+    {OPTION_STREAMS, FINGERPRINT, 0, "streams", "N", parse_number, "CUDA streams (0: automatic)"},
+    {OPTION_BATCH_SIZE, FINGERPRINT, 0, "batch-size", "SIZE", parse_size,
+     "such as 4MiB or 64KB (automatic)"},
+    {OPTION_ISA, FINGERPRINT, 0, "isa", ISA_CHOICES, NULL, "the CPU's instruction set (auto)"},
+
+    {OPTION_WRITE, GENERATE, 'w', "write", "FILE", parse_path,
+     "where the capture goes; - is stdout"},
+    {OPTION_COUNT, GENERATE, 'c', "count", "COUNT", parse_count, "this many packets"},
+    {OPTION_SIZE, GENERATE, 0, "size", "SIZE", parse_size, "at most this file size, such as 8GiB"},
+    {OPTION_SEED, GENERATE, 0, "seed", "N", parse_number, "the same seed gives the same bytes (1)"},
+    {OPTION_SIZES, GENERATE, 0, "sizes", "MIX", parse_frame_sizes,
+     "mixed, imix, a frame size, or MIN-MAX (mixed)"},
+    {OPTION_FLOWS, GENERATE, 0, "flows", "N", parse_number, "TCP flows (100000)"},
+    {OPTION_PAYLOAD, GENERATE, 0, "payload", PAYLOAD_CHOICES, NULL, "what payloads hold (random)"},
+    {OPTION_RATE, GENERATE, 0, "rate", "PPS", parse_number,
+     "packets a second in the timestamps (1000000)"},
+    {OPTION_DUPLICATES, GENERATE, 0, "duplicates", "SHARE", parse_share,
+     "packets that are copies, as 10% or 0.1 (0)"},
+    {OPTION_REPEATS, GENERATE, 0, "repeats", "SHARE", parse_share,
+     "payload bytes that repeat earlier content (0)"},
+
+    {OPTION_CONFIG, JOBS, 0, "config", "FILE", parse_path,
+     "INI file of long options; flags win over it"},
+    {OPTION_QUIET, JOBS, 'q', "quiet", NULL, parse_switch, "print nothing but errors on stderr"},
+    {OPTION_STATS_JSON, JOBS, 0, "stats-json", "FILE", parse_path,
+     "write the run's figures as JSON; - is stdout"},
+    {OPTION_HELP, EVERY_COMMAND, 'h', "help", NULL, parse_switch, "show this help"},
+    {0},
+};
+
+const struct option_spec *find_option(const char *name, unsigned commands)
+{
+    for (const struct option_spec *spec = option_table; spec->name; spec++)
+        if (spec->commands & commands && strcmp(spec->name, name) == 0)
+            return spec;
+    return NULL;
+}
+
+static weir_status parse_given(struct given_option *given, weir_error *error)
+{
+    const struct option_spec *spec = given->spec;
+    if (spec->parse) {
+        const char *problem = spec->parse(given->text, &given->value);
+        return problem ? weir_fail(error, WEIR_ERROR_ARGUMENT, "%s", problem) : WEIR_OK;
+    }
+    if (!strchr(spec->argument, '|'))
+        return WEIR_OK;
+    int choice = find_choice(spec->argument, given->text);
+    if (choice < 0)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "expected one of %s", spec->argument);
+    given->value.number = (uint64_t)choice;
+    return WEIR_OK;
+}
+
+weir_status options_set(struct options *options, const struct option_spec *spec, const char *text,
+                        unsigned line, weir_error *error)
+{
+    char *copy = strdup(text);
+    if (!copy)
+        return weir_fail_errno(error, "cannot keep the value of --%s", spec->name);
+    struct given_option *given = &options->given[spec->id];
+    free(given->text);
+    *given = (struct given_option){.spec = spec, .text = copy, .line = line};
+    return parse_given(given, error) == WEIR_OK ? WEIR_OK : blame_option(options, spec->id, error);
+}
+
+void options_free(struct options *options)
+{
+    for (size_t id = 0; id < OPTION_ID_COUNT; id++)
+        free(options->given[id].text);
+}
+
+const char *option_text(const struct options *options, enum option_id id)
+{
+    return options->given[id].text;
+}
+
+uint64_t option_number(const struct options *options, enum option_id id)
+{
+    return options->given[id].value.number;
+}
+
+weir_status blame_option(const struct options *options, enum option_id id, weir_error *error)
+{
+    const struct given_option *given = &options->given[id];
+    weir_error cause = *error;
+    /* The value is clipped so that a long one leaves room for the cause. */
+    if (given->line == 0)
+        return weir_fail(error, cause.status, "--%s %.200s: %s", given->spec->name, given->text,
+                         cause.message);
+    return weir_fail(error, cause.status, "%s:%u: %s = %.200s: %s",
+                     option_text(options, OPTION_CONFIG), given->line, given->spec->name,
+                     given->text, cause.message);
+}

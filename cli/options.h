@@ -1,0 +1,94 @@
+/* The one table behind flags, INI keys and --help, and the values that a run was given. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <weir/error.h>
+
+#include "cli/commands.h"
+#include "cli/values.h"
+
+/* Each list is in the order of the library's enum. */
+#define BACKEND_CHOICES "auto|cpu|cuda"
+#define ISA_CHOICES "auto|scalar|avx2|avx512"
+#define SCOPE_CHOICES "payload|frame"
+#define FORMAT_CHOICES "text|binary"
+#define PAYLOAD_CHOICES "random|zero|text"
+
+enum option_id {
+    OPTION_READ,
+    OPTION_WRITE,
+    OPTION_FORMAT,
+    OPTION_FILTER,
+    OPTION_COUNT,
+    OPTION_RABIN_WINDOW,
+    OPTION_SELECT_BITS,
+    OPTION_POLYNOMIAL,
+    OPTION_MAX_PER_PACKET,
+    OPTION_SCOPE,
+    OPTION_BACKEND,
+    OPTION_THREADS,
+    OPTION_STREAMS,
+    OPTION_BATCH_SIZE,
+    OPTION_ISA,
+    OPTION_SIZE,
+    OPTION_SEED,
+    OPTION_SIZES,
+    OPTION_FLOWS,
+    OPTION_PAYLOAD,
+    OPTION_RATE,
+    OPTION_DUPLICATES,
+    OPTION_REPEATS,
+    OPTION_CONFIG,
+    OPTION_QUIET,
+    OPTION_STATS_JSON,
+    OPTION_HELP,
+    OPTION_ID_COUNT
+};
+
+/* An option has several rows where its help differs between commands. */
+struct option_spec {
+    enum option_id id;
+    unsigned commands; /* command_id bits */
+    char letter;       /* or 0 */
+    const char *name;
+    const char *argument; /* as --help shows it, "a|b" being a choice; NULL for a switch */
+    value_parser *parse;  /* NULL for a choice or free text */
+    const char *help;
+};
+
+/* Ends with a row that has no name. */
+extern const struct option_spec option_table[];
+
+/* NULL if none of `commands` has the option. */
+const struct option_spec *find_option(const char *name, unsigned commands);
+
+struct given_option {
+    const struct option_spec *spec; /* NULL if the option was not given */
+    char *text;
+    union value value;
+    unsigned line; /* in the --config file; 0 for a flag */
+};
+
+/* Start with only `command` set, and end with options_free. */
+struct options {
+    const struct command *command;
+    struct given_option given[OPTION_ID_COUNT];
+};
+
+/* Parses `text` and keeps a copy, in place of any earlier value. */
+weir_status options_set(struct options *options, const struct option_spec *spec, const char *text,
+                        unsigned line, weir_error *error);
+
+void options_free(struct options *options);
+
+/* These give NULL and 0 for an option that was not given. */
+const char *option_text(const struct options *options, enum option_id id);
+uint64_t option_number(const struct options *options, enum option_id id);
+
+/* Puts the option and its value, with its file and line if any, before the message in `error`. */
+weir_status blame_option(const struct options *options, enum option_id id, weir_error *error);
+
+#endif

@@ -1,0 +1,77 @@
+#include "cli/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+struct phrase count_of(uint64_t count, const char *noun)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    struct phrase phrase;
+    size_t used = 0;
+    for (int at = 0; at < length; at++) {
+        if (at > 0 && (length - at) % 3 == 0)
+            phrase.text[used++] = ',';
+        phrase.text[used++] = digits[at];
+    }
+    snprintf(phrase.text + used, sizeof phrase.text - used, " %s%s", noun, count == 1 ? "" : "s");
+    return phrase;
+}
+
+static struct phrase scaled_bytes(double amount, const char *suffix)
+{
+    static const char *const units[] = {"B", "KB", "MB", "GB", "TB", "PB", "EB"};
+    size_t unit = 0;
+    for (; amount >= 999.5 && unit + 1 < sizeof units / sizeof units[0]; unit++)
+        amount /= 1000;
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.3g %s%s", amount, units[unit], suffix);
+    return phrase;
+}
+
+struct phrase size_of(uint64_t bytes)
+{
+    return scaled_bytes((double)bytes, "");
+}
+
+struct phrase rate_of(uint64_t bytes, double seconds)
+{
+    return scaled_bytes(seconds > 0 ? (double)bytes / seconds : 0, "/s");
+}
+
+struct phrase time_of(double seconds)
+{
+    struct phrase phrase;
+    if (seconds < 1)
+        snprintf(phrase.text, sizeof phrase.text, "%.1f ms", seconds * 1000);
+    else
+        snprintf(phrase.text, sizeof phrase.text, "%.2f s", seconds);
+    return phrase;
+}
+
+struct printable printable_message(const weir_error *error)
+{
+    struct printable printable;
+    char *out = printable.text;
+    for (const char *in = error->message; *in;) {
+        size_t left = strlen(in);
+        wchar_t letter = 0;
+        size_t length = mbrtowc(&letter, in, left, &(mbstate_t){0});
+        if (length > left || !iswprint((wint_t)letter)) {
+            out += sprintf(out, "\\x%02x", (unsigned char)*in++);
+            continue;
+        }
+        out = mempcpy(out, in, length);
+        in += length;
+    }
+    *out = 0;
+    return printable;
+}
+
+void print_error(const weir_error *error)
+{
+    fprintf(stderr, "weir: %s\n", printable_message(error).text);
+}

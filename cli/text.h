@@ -1,0 +1,31 @@
+/* Figures and messages as people read them. */
+#ifndef CLI_TEXT_H
+#define CLI_TEXT_H
+
+#include <stdint.h>
+
+#include <weir/error.h>
+
+struct phrase {
+    char text[64];
+};
+
+/* "1 packet", "12,345 packets". */
+struct phrase count_of(uint64_t count, const char *noun);
+/* "512 B", "1.25 GB": powers of 1,000. */
+struct phrase size_of(uint64_t bytes);
+/* "1.25 GB/s". */
+struct phrase rate_of(uint64_t bytes, double seconds);
+/* "2.1 ms", "12.50 s". */
+struct phrase time_of(double seconds);
+
+struct printable {
+    char text[4 * sizeof((weir_error *)0)->message];
+};
+
+/* The message as valid UTF-8, with \xNN for control characters and for bytes that are not text. */
+struct printable printable_message(const weir_error *error);
+
+void print_error(const weir_error *error);
+
+#endif

@@ -1,0 +1,137 @@
+#include "cli/values.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char too_large[] = "the number is too large";
+
+/* Reads a number and moves `text` past it. strtoull alone would also take spaces and a sign. */
+static const char *take_number(const char **text, int base, uint64_t *number, const char *expected)
+{
+    if (!isxdigit((unsigned char)**text))
+        return expected;
+    char *end = NULL;
+    errno = 0;
+    *number = strtoull(*text, &end, base);
+    if (end == *text)
+        return expected;
+    *text = end;
+    return errno == ERANGE ? too_large : NULL;
+}
+
+static const char *whole_number(const char *text, int base, uint64_t *number, const char *expected)
+{
+    const char *problem = take_number(&text, base, number, expected);
+    return *text ? expected : problem;
+}
+
+static const char *after_spaces(const char *text)
+{
+    return text + strspn(text, " ");
+}
+
+const char *parse_number(const char *text, union value *value)
+{
+    return whole_number(text, 10, &value->number, "expected a whole number, in digits only");
+}
+
+const char *parse_count(const char *text, union value *value)
+{
+    const char *problem = parse_number(text, value);
+    return !problem && value->number == 0 ? "must be at least 1" : problem;
+}
+
+const char *parse_hex(const char *text, union value *value)
+{
+    return whole_number(text, 16, &value->number, "expected a hexadecimal number");
+}
+
+const char *parse_size(const char *text, union value *value)
+{
+    static const char expected[] =
+        "expected a whole number and a unit: B, KB, MB, GB, TB, KiB, MiB, GiB or TiB";
+    static const uint64_t scales[] = {1,       1000,    1000000, 1000000000,       1000000000000,
+                                      1 << 10, 1 << 20, 1 << 30, UINT64_C(1) << 40};
+    const char *problem = take_number(&text, 10, &value->number, expected);
+    if (problem)
+        return problem;
+    int unit = find_choice("B|KB|MB|GB|TB|KiB|MiB|GiB|TiB", after_spaces(text));
+    if (unit < 0)
+        return expected;
+    if (value->number == 0)
+        return "must be at least 1B";
+    return __builtin_mul_overflow(value->number, scales[unit], &value->number) ? too_large : NULL;
+}
+
+const char *parse_share(const char *text, union value *value)
+{
+    static const char expected[] = "expected a share such as 10% or 0.1";
+    char *end = NULL;
+    value->share = strtod(text, &end);
+    if (end == text || end != text + strspn(text, "0123456789."))
+        return expected;
+    if (strcmp(after_spaces(end), "%") != 0)
+        return *end ? expected : NULL;
+    value->share /= 100;
+    return NULL;
+}
+
+const char *parse_switch(const char *text, union value *value)
+{
+    int choice = find_choice("no|yes|false|true|off|on|0|1", text);
+    if (choice < 0)
+        return "expected yes or no";
+    value->number = (uint64_t)choice % 2;
+    return NULL;
+}
+
+const char *parse_frame_sizes(const char *text, union value *value)
+{
+    static const char expected[] = "expected mixed, imix, a frame size in bytes, or MIN-MAX";
+    int named = find_choice("mixed|imix", text);
+    struct frame_sizes *sizes = &value->sizes;
+    *sizes = (struct frame_sizes){.mix = named < 0 ? WEIR_SIZES_RANGE : (weir_size_mix)named};
+    if (named >= 0)
+        return NULL;
+
+    const char *problem = take_number(&text, 10, &sizes->min, expected);
+    sizes->max = sizes->min;
+    if (problem || !*text)
+        return problem;
+    text = after_spaces(text);
+    return *text == '-' ? whole_number(after_spaces(text + 1), 10, &sizes->max, expected)
+                        : expected;
+}
+
+const char *parse_path(const char *text, union value *value)
+{
+    (void)value;
+    return *text ? NULL : "expected a file name";
+}
+
+static const char *next_choice(const char *choices)
+{
+    const char *end = strchrnul(choices, '|');
+    return *end ? end + 1 : end;
+}
+
+int find_choice(const char *choices, const char *word)
+{
+    size_t length = strlen(word);
+    for (int index = 0; *choices; index++, choices = next_choice(choices))
+        if (strcspn(choices, "|") == length && strncasecmp(choices, word, length) == 0)
+            return index;
+    return -1;
+}
+
+struct choice_name choice_name(const char *choices, uint64_t index)
+{
+    while (index-- > 0)
+        choices = next_choice(choices);
+    struct choice_name name;
+    snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(choices, "|"), choices);
+    return name;
+}

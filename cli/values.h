@@ -1,0 +1,41 @@
+/* Strict parsers for the values of options. */
+#ifndef CLI_VALUES_H
+#define CLI_VALUES_H
+
+#include <stdint.h>
+
+#include <weir/generate.h>
+
+struct frame_sizes {
+    weir_size_mix mix;
+    uint64_t min, max;
+};
+
+union value {
+    uint64_t number; /* also a size, a switch (0 or 1), or the index of a choice */
+    double share;
+    struct frame_sizes sizes;
+};
+
+/* Returns NULL, or what is wrong with the text. */
+typedef const char *value_parser(const char *text, union value *value);
+
+value_parser parse_number;
+value_parser parse_count; /* a number above 0 */
+value_parser parse_hex;
+value_parser parse_size;
+value_parser parse_share;
+value_parser parse_switch;
+value_parser parse_frame_sizes;
+value_parser parse_path; /* only checks */
+
+/* The index of `word` in a list such as "text|binary", in any letter case; -1 if it is absent. */
+int find_choice(const char *choices, const char *word);
+
+/* The name at `index` in such a list. */
+struct choice_name {
+    char text[16];
+};
+struct choice_name choice_name(const char *choices, uint64_t index);
+
+#endif
