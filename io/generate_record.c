@@ -42,6 +42,7 @@ static void turn_into_text(uint8_t *bytes, size_t size)
     static const uint8_t letters[] =
         "          eeeeeettttaaaaooooiiinnnsssrrrhhhddllcumwfgypbvkjxqz.\n";
     _Static_assert(sizeof letters == 64 + 1, "one letter for each value of six bits");
+#pragma GCC unroll 8
     for (size_t at = 0; at < size; at++)
         bytes[at] = letters[bytes[at] % 64];
 }
@@ -61,12 +62,19 @@ static void put_payload(uint8_t *out, const struct trace_packet *packet,
 /* A ones' complement sum comes out the same in either byte order, so this adds native words. */
 static uint64_t sum_words(const uint8_t *bytes, size_t size)
 {
-    uint64_t sum = 0;
+    typedef uint64_t word_pair __attribute__((vector_size(16)));
+    word_pair sums = {0};
     size_t at = 0;
-    for (; at + 8 <= size; at += 8) {
-        uint64_t word;
+    for (; at + sizeof sums <= size; at += sizeof sums) {
+        word_pair words;
+        memcpy(&words, bytes + at, sizeof words);
+        sums += (words >> 32) + (words & UINT32_MAX);
+    }
+    uint64_t sum = sums[0] + sums[1];
+    for (; at + 4 <= size; at += 4) {
+        uint32_t word;
         memcpy(&word, bytes + at, sizeof word);
-        sum += (word >> 32) + (uint32_t)word;
+        sum += word;
     }
     for (; at < size; at++)
         sum += htobe16((uint16_t)(at % 2 ? bytes[at] : bytes[at] << 8));
