@@ -126,6 +126,13 @@ static char *next_line(char *line, int room, void *context)
     return *start != '[' || enter_section(config, start) ? line : NULL;
 }
 
+/* Text pasted from a web page can hold these, and a message that quoted one would look right. */
+static bool lacks_no_break_space(struct config *config, const char *text)
+{
+    return !strstr(text, "\xc2\xa0") ||
+           refuse(config, "a no-break space (U+00A0) stands where a plain one should");
+}
+
 static bool drop_quotes(struct config *config, char *value)
 {
     char *end = strchr(value + 1, value[0]);
@@ -148,7 +155,7 @@ static bool drop_comment(struct config *config, const struct option_spec *spec, 
         return refuse(config, "'%c' may start a comment; put the file name in quotes", *end);
     *end = 0;
     trim_end(value);
-    return true;
+    return lacks_no_break_space(config, value);
 }
 
 static bool refuse_key(struct config *config, const char *key, const struct command *command)
@@ -188,6 +195,8 @@ static int take_key(void *context, const char *section, const char *key, const c
     const struct command *command = config->section ? config->section : config->options->command;
     struct name name = plain_name(key, text ? strlen(key) : strcspn(key, ";#"));
     const struct option_spec *spec = find_option(name.text, command->id);
+    if (!lacks_no_break_space(config, name.text))
+        return false;
     if (!text && (!spec || spec->argument))
         return refuse(config, "expected KEY = VALUE, but found '%s'", key);
     if (!spec)

@@ -38,6 +38,15 @@ static weir_status configure(weir_engine *engine, const struct options *options,
     return WEIR_OK;
 }
 
+/* The only argument that reading a source can find wrong is the filter. */
+static weir_status blame_filter(const struct options *options, weir_status status,
+                                weir_error *error)
+{
+    if (status == WEIR_ERROR_ARGUMENT && option_text(options, OPTION_FILTER))
+        return blame_option(options, OPTION_FILTER, error);
+    return status;
+}
+
 static weir_status open_source(weir_source **source, const struct options *options,
                                weir_error *error)
 {
@@ -46,7 +55,7 @@ static weir_status open_source(weir_source **source, const struct options *optio
                                                filter && *filter ? filter : NULL, error);
     if (status == WEIR_OK && option_text(options, OPTION_COUNT))
         weir_source_set_limit(*source, option_number(options, OPTION_COUNT));
-    return status;
+    return blame_filter(options, status, error);
 }
 
 static bool uses_cuda(const weir_engine *engine)
@@ -138,7 +147,7 @@ static weir_status run_engine(weir_engine *engine, weir_source *source,
         wants_progress(options) ? progress_start(engine, weir_source_size(source)) : NULL;
     weir_status status = weir_engine_run(engine, source, outputs->data ? &sink : NULL, error);
     progress_stop(progress);
-    return status;
+    return blame_filter(options, status, error);
 }
 
 static weir_status run_and_report(weir_engine *engine, weir_source *source,

@@ -109,6 +109,9 @@ static void mistakes_name_the_file_and_the_line(void **state)
         {"filter = \"tcp\" or udp\n", "test.ini:1: text follows the closing quote"},
         {"read = take #2.pcap\n", "test.ini:1: '#' may start a comment"},
         {"filter = tcp\nfilter = udp\n", "test.ini:2: 'filter' is already set on line 1"},
+        {"\nfilter = tcp and\n", "test.ini:2: filter = tcp and: "},
+        {"filter = tcp\xc2\xa0or udp\n", "test.ini:1: a no-break space"},
+        {"threads\xc2\xa0= 2\n", "test.ini:1: a no-break space"},
         {"config = other.ini\n", "test.ini:1: 'config' works only on the command line"},
     };
     for (size_t at = 0; at < COUNT_OF(cases); at++)
