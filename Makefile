@@ -24,7 +24,7 @@ LIBRARIES = -lpcap -lz -lzstd -llz4 -llzma -lbz2 $(CUDA_LIBRARIES) -lm
 LINK = $(CC) -pthread $(CHECKS) -Wl,--as-needed $(LDFLAGS) -o $@
 
 X86_SOURCES := $(wildcard kernels/*/avx*.c)
-CUDA_SOURCES := $(wildcard kernels/*/*.cu pipeline/device/cuda*.c bench/cuda*.c)
+CUDA_SOURCES := $(wildcard kernels/*/*.cu pipeline/device/cuda*.c bench/cuda*.c bench/*.cu)
 LEFT_OUT := $(if $(filter x86_64,$(ARCH)),,$(X86_SOURCES)) \
 	$(if $(NVCC),pipeline/device/no_cuda.c,$(CUDA_SOURCES))
 sources = $(filter-out $(LEFT_OUT),$(wildcard $(1)))
@@ -110,7 +110,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(SUPPORT) $(BUILD)/libweir.a
 	@mkdir -p $(@D)
 	$(LINK) $^ -lcmocka -ljansson $(LIBRARIES)
 
-$(BUILD)/bench: $(call objects,bench/*.c) $(BUILD)/libweir.a
+$(BUILD)/bench: $(call objects,bench/*.c bench/*.cu) $(BUILD)/libweir.a
 	$(LINK) $^ -ljansson $(LIBRARIES)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -59,17 +59,17 @@ static size_t buffer_size(size_t batch_size)
     return HEADROOM + batch_size + BLOCK_PADDING;
 }
 
-static struct block *create_block(uint8_t *buffer, size_t batch_size)
+static struct block *create_block(void *buffer, size_t batch_size)
 {
     size_t max_packets = batch_size / CAPTURE_MIN_PACKET_RECORD + 2;
     struct file_block *block = malloc(sizeof *block + max_packets * COLUMNS_BYTES_PER_PACKET);
     if (!block)
         return NULL;
     *block = (struct file_block){
+        .buffer = buffer,
         .capacity = (uint32_t)batch_size,
         .columns = columns_in(block + 1, max_packets),
     };
-    block->buffer = buffer;
     return &block->block;
 }
 

@@ -25,7 +25,7 @@ struct source_ops {
     /* The memory that a block wants from the pool, which pins it for the device. */
     size_t (*buffer_size)(size_t batch_size);
     /* Gives NULL and sets errno on failure. */
-    struct block *(*create_block)(uint8_t *buffer, size_t batch_size);
+    struct block *(*create_block)(void *buffer, size_t batch_size);
     void (*destroy_block)(struct block *block);
 
     /* A failure here waits in the block until the seal, so that it is reported in order. */

@@ -19,7 +19,6 @@ enum {
     CUDA_BATCH_SIZE = 4 << 20,
     CPU_MAX_THREADS = 32,
     CUDA_MAX_THREADS = 16,
-    CUDA_STREAMS = 8,
 };
 
 struct weir_engine {
@@ -108,7 +107,7 @@ static weir_status open_cuda(weir_engine *engine, weir_error *error)
 {
     choose(engine, WEIR_THREADS, usable_cores(CUDA_MAX_THREADS));
     const struct cuda_options options = {
-        .streams = choose(engine, WEIR_STREAMS, CUDA_STREAMS),
+        .streams = choose(engine, WEIR_STREAMS, CUDA_DEFAULT_STREAMS),
         .batch_size = choose(engine, WEIR_BATCH_SIZE, CUDA_BATCH_SIZE),
     };
     return cuda_open(&engine->device, &engine->rabin, &options, error);

@@ -4,6 +4,8 @@
 
 #include "pipeline/device/device.h"
 
+enum { CUDA_DEFAULT_STREAMS = 8 };
+
 enum cuda_step {
     STEP_METADATA_COPY,
     STEP_SORT,

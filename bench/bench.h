@@ -1,0 +1,49 @@
+/* What the benchmarks share. Any failure, and any wrong result, ends the program. */
+#ifndef BENCH_BENCH_H
+#define BENCH_BENCH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <weir/weir.h>
+
+#include "kernels/rabin/rabin.h"
+
+struct answer {
+    uint64_t fingerprints, fingerprints_xor;
+};
+
+_Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void require_ok(weir_status status, const weir_error *error);
+void require_answer(struct answer found, struct answer expected);
+
+double seconds_now(void);
+
+/* The median of `runs` calls, after one more that warms up. Each call gives its own time. */
+double median_seconds(double (*run)(void *context), void *context, int runs);
+
+void print_heading(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* A figure beside its baseline, which is in the same unit. */
+void print_figure(const char *what, double value, const char *unit, const char *baseline_name,
+                  double baseline);
+
+static inline double gigabytes_a_second(uint64_t bytes, double seconds)
+{
+    return (double)bytes / seconds / 1e9;
+}
+
+/* The engine's default fingerprints. */
+void default_rabin(struct rabin *rabin, bool whole_frame);
+uint32_t core_count(void);
+bool has_gpu(void);
+
+/* A path for a large file, in TMPDIR or else in memory. It is removed when the program ends. */
+const char *scratch_capture(void);
+
+/* The sections. `weir` is the command's path. */
+void bench_command(const char *weir);
+void bench_cpu(void);
+void bench_cuda_kernel(void);
+void bench_cuda_streams(void);
+
+#endif

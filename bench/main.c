@@ -1,0 +1,43 @@
+/* bench WEIR [SECTION...]: runs the sections named, or all. docs/performance.md has the method. */
+#include <stdio.h>
+#include <string.h>
+
+#include "bench/bench.h"
+
+static bool is_wanted(const char *section, int count, char **names)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(names[i], section) == 0)
+            return true;
+    return count == 0;
+}
+
+static void print_device(void *context, const weir_device_info *device)
+{
+    (void)context;
+    printf("  %-10s  %s\n", device->name, device->detail);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        die("usage: bench WEIR [command] [cpu] [kernel] [streams]");
+    const int count = argc - 2;
+    char **names = argv + 2;
+
+    /* First, because a child's peak memory starts from its parent's. */
+    if (is_wanted("command", count, names))
+        bench_command(argv[1]);
+    if (is_wanted("cpu", count, names))
+        bench_cpu();
+#ifdef WEIR_WITH_CUDA
+    if (is_wanted("kernel", count, names) && has_gpu())
+        bench_cuda_kernel();
+    if (is_wanted("streams", count, names) && has_gpu())
+        bench_cuda_streams();
+#endif
+    print_heading("Measured on %u cores%s", core_count(),
+                  has_gpu() ? "" : ", without the GPU figures");
+    weir_list_devices(print_device, NULL);
+    return 0;
+}

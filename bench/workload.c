@@ -1,0 +1,190 @@
+#include "bench/workload.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "io/memory.h"
+#include "pipeline/device/cpu.h"
+#include "pipeline/run.h"
+
+enum { FRAME_HEADERS = 54, LINKTYPE_USER0 = 147 };
+
+struct block workload_block(const struct workload *workload, uint32_t first, uint32_t count)
+{
+    const struct columns *columns = &workload->columns;
+    return (struct block){
+        .packets = columns_view(columns, workload->data, first, first + count),
+        .data_begin = columns->offset[first],
+        .data_end = columns->offset[first + count - 1] + columns->length[first + count - 1],
+    };
+}
+
+struct memory_source {
+    weir_source source;
+    const struct workload_run *run;
+};
+
+static size_t no_buffer(size_t batch_size)
+{
+    (void)batch_size;
+    return 0;
+}
+
+static struct block *create_block(void *buffer, size_t batch_size)
+{
+    (void)buffer, (void)batch_size;
+    return malloc(sizeof(struct block));
+}
+
+static void destroy_block(struct block *block)
+{
+    free(block);
+}
+
+static void fill(weir_source *source, struct block *block, uint64_t sequence)
+{
+    const struct workload_run *run = ((struct memory_source *)source)->run;
+    uint64_t batches = WORKLOAD_PACKETS / run->batch_packets;
+    *block = workload_block(run->workload, (uint32_t)(sequence % batches * run->batch_packets),
+                            run->batch_packets);
+    block->is_last = sequence + 1 >= batches * run->loops;
+}
+
+static weir_status seal(weir_source *source, struct block *block, weir_error *error)
+{
+    (void)source, (void)block, (void)error;
+    return WEIR_OK;
+}
+
+static struct answer run_once(const struct workload_run *run, double *seconds)
+{
+    static const struct source_ops ops = {
+        .buffer_size = no_buffer,
+        .create_block = create_block,
+        .destroy_block = destroy_block,
+        .fill = fill,
+        .seal = seal,
+    };
+    struct memory_source source = {{.ops = &ops}, run};
+    struct counters counters = {{0}};
+    const struct job job = {
+        .source = &source.source,
+        .device = run->device,
+        .counters = &counters,
+        .threads = run->threads,
+        .batch_size = run->workload->bytes / WORKLOAD_PACKETS * run->batch_packets,
+    };
+    weir_error error;
+    require_ok(run_job(&job, &error), &error);
+    *seconds = (double)counter_get(&counters, WEIR_RUN_NANOSECONDS) / 1e9;
+    return (struct answer){counter_get(&counters, WEIR_FINGERPRINTS),
+                           counter_get(&counters, WEIR_FINGERPRINTS_XOR)};
+}
+
+double workload_run(void *context)
+{
+    const struct workload_run *run = context;
+    struct answer expected = run->workload->answer;
+    expected.fingerprints *= run->loops;
+    double seconds = 0;
+    require_answer(run_once(run, &seconds), expected);
+    return seconds;
+}
+
+double workload_rate(struct workload_run run, int runs)
+{
+    return gigabytes_a_second(run.workload->bytes * run.loops,
+                              median_seconds(workload_run, &run, runs));
+}
+
+static weir_status keep_packets(void *context, const weir_results *results, const void *rendered,
+                                size_t rendered_size, weir_error *error)
+{
+    (void)rendered, (void)rendered_size, (void)error;
+    struct workload *workload = context;
+    const weir_packets *packets = results->packets;
+    const bool is_bare = workload->rabin.settings.whole_frame;
+    const uint32_t skip = is_bare ? FRAME_HEADERS : 0;
+    for (uint32_t i = 0; results->part == 0 && i < packets->count; i++) {
+        uint32_t length = packets->length[i] - skip;
+        memcpy(workload->data + workload->end, packets->data + packets->offset[i] + skip, length);
+        workload->columns.offset[workload->count] = workload->end;
+        workload->columns.length[workload->count] = length;
+        workload->columns.link_type[workload->count] =
+            is_bare ? LINKTYPE_USER0 : packets->link_type[i];
+        workload->columns.keep[workload->count++] = true;
+        workload->end += length;
+        workload->bytes += length;
+    }
+    return WEIR_OK;
+}
+
+static void load_generated(struct workload *workload)
+{
+    const char *path = scratch_capture();
+    weir_error error;
+    weir_output *output;
+    weir_trace_totals totals;
+    weir_trace_options options = weir_trace_defaults();
+    options.packets = WORKLOAD_PACKETS;
+    require_ok(weir_output_open(&output, path, NULL, &error), &error);
+    require_ok(weir_generate(&options, output, &totals, &error), &error);
+    require_ok(weir_output_close(output, true, &error), &error);
+
+    weir_engine *engine;
+    weir_source *source;
+    const weir_sink sink = {.context = workload, .deliver = keep_packets};
+    require_ok(weir_engine_create(&engine, &error), &error);
+    require_ok(weir_source_open_file(&source, path, NULL, &error), &error);
+    require_ok(weir_engine_run(engine, source, &sink, &error), &error);
+    weir_source_close(source);
+    weir_engine_destroy(engine);
+    unlink(path);
+}
+
+struct answer workload_answer(const struct workload *workload, uint32_t max_per_packet)
+{
+    struct rabin rabin = workload->rabin;
+    rabin.settings.max_per_packet = max_per_packet;
+    struct workload_run run = {workload, NULL, core_count(), SMALL_BATCH, 1};
+    weir_error error;
+    require_ok(
+        cpu_open(&run.device, &rabin, rabin_best_variant(WEIR_ISA_SCALAR), run.threads, &error),
+        &error);
+    double seconds = 0;
+    struct answer answer = run_once(&run, &seconds);
+    run.device->ops->close(run.device);
+    return answer;
+}
+
+static void make(struct workload *workload, bool is_bare)
+{
+    *workload = (struct workload){.size = (size_t)WORKLOAD_PACKETS * MAX_FRAME, .end = PAGE};
+    workload->data = memory_map(workload->size);
+    void *columns = calloc(WORKLOAD_PACKETS, COLUMNS_BYTES_PER_PACKET);
+    if (!workload->data || !columns)
+        die("out of memory");
+    madvise(workload->data, workload->size, MADV_HUGEPAGE);
+    workload->columns = columns_in(columns, WORKLOAD_PACKETS);
+    default_rabin(&workload->rabin, is_bare);
+    load_generated(workload);
+
+    workload->answer = workload_answer(workload, 0);
+}
+
+void workload_of_payloads(struct workload *workload)
+{
+    make(workload, true);
+}
+
+void workload_of_frames(struct workload *workload)
+{
+    make(workload, false);
+}
+
+void workload_free(struct workload *workload)
+{
+    memory_unmap(workload->data, workload->size);
+    free(workload->columns.time);
+}
