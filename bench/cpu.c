@@ -4,10 +4,28 @@
 #include "bench/workload.h"
 #include "pipeline/device/cpu.h"
 
+/* Only reads the packets, which shows what memory allows. */
+static size_t read_only(const struct rabin *rabin, struct rabin_cursor *cursor, weir_hit *hits,
+                        size_t capacity)
+{
+    (void)rabin, (void)capacity;
+    const weir_packets *packets = cursor->packets;
+    const uint32_t end = packets->offset[packets->count - 1] + packets->length[packets->count - 1];
+    uint64_t sum = 0;
+    for (uint32_t at = packets->offset[0]; at < end; at += 64) {
+        __builtin_prefetch(packets->data + at + 8192, 0, 2);
+        sum += packets->data[at];
+    }
+    cursor->next_packet = packets->count;
+    hits[0] = (weir_hit){.fingerprint = sum};
+    return 1;
+}
+
 static double variant_rate(const struct workload *workload, struct rabin_variant variant,
                            uint32_t threads, uint32_t loops, int runs)
 {
-    struct workload_run run = {workload, NULL, threads, SMALL_BATCH, loops};
+    struct workload_run run = {workload,    NULL,  threads,
+                               SMALL_BATCH, loops, variant.scan == read_only};
     weir_error error;
     require_ok(cpu_open(&run.device, &workload->rabin, variant, threads, &error), &error);
     double rate = workload_rate(run, runs);
@@ -60,5 +78,11 @@ void bench_cpu(void)
     snprintf(what, sizeof what, "%u cores, %s", cores, best.name);
     print_figure(what, variant_rate(&workload, best, cores, cores | 1, 5), "GB/s",
                  "table Rabin, same cores", variant_rate(&workload, scalar, cores, 1, 1));
+
+    const struct rabin_variant reader = {.scan = read_only};
+    print_figure("reading the same memory, 1 core", variant_rate(&workload, reader, 1, 1, 5),
+                 "GB/s", NULL, 0);
+    print_figure("reading the same memory, all cores",
+                 variant_rate(&workload, reader, cores, cores | 1, 5), "GB/s", NULL, 0);
     workload_free(&workload);
 }

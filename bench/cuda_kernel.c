@@ -56,9 +56,7 @@ static double run_batches(void *context)
         seconds += milliseconds / 1e3;
         add_answer(run, &answer);
     }
-#ifndef NO_CHECK
     require_answer(answer, run->expected);
-#endif
     return seconds;
 }
 

@@ -61,7 +61,7 @@ static double baseline_rate(const struct pinned_workload *workload, uint32_t cou
 static double weir_rate(const struct workload *workload, uint32_t count,
                         struct cuda_options options, int runs)
 {
-    struct workload_run run = {workload, NULL, 1, count, LOOPS};
+    struct workload_run run = {workload, NULL, 1, count, LOOPS, false};
     weir_error error;
     options.batch_size = workload->bytes / WORKLOAD_PACKETS * count;
     require_ok(cuda_open(&run.device, &workload->rabin, &options, &error), &error);

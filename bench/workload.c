@@ -88,7 +88,9 @@ double workload_run(void *context)
     struct answer expected = run->workload->answer;
     expected.fingerprints *= run->loops;
     double seconds = 0;
-    require_answer(run_once(run, &seconds), expected);
+    struct answer found = run_once(run, &seconds);
+    if (!run->has_no_answer)
+        require_answer(found, expected);
     return seconds;
 }
 
@@ -147,7 +149,7 @@ struct answer workload_answer(const struct workload *workload, uint32_t max_per_
 {
     struct rabin rabin = workload->rabin;
     rabin.settings.max_per_packet = max_per_packet;
-    struct workload_run run = {workload, NULL, core_count(), SMALL_BATCH, 1};
+    struct workload_run run = {workload, NULL, core_count(), SMALL_BATCH, 1, true};
     weir_error error;
     require_ok(
         cpu_open(&run.device, &rabin, rabin_best_variant(WEIR_ISA_SCALAR), run.threads, &error),

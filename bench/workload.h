@@ -39,6 +39,7 @@ struct workload_run {
     struct device *device;
     uint32_t threads, batch_packets;
     uint32_t loops; /* odd, so that the XOR does not cancel */
+    bool has_no_answer;
 };
 
 /* Takes a struct workload_run through the scheduler, checks the answer, and gives the seconds. */

@@ -18,7 +18,7 @@ enum {
     CPU_BATCH_SIZE = 256 << 10,
     CUDA_BATCH_SIZE = 4 << 20,
     CPU_MAX_THREADS = 32,
-    CUDA_MAX_THREADS = 16,
+    CUDA_MAX_CORES = 16,
 };
 
 struct weir_engine {
@@ -105,7 +105,9 @@ static weir_status open_cpu(weir_engine *engine, weir_error *error)
 
 static weir_status open_cuda(weir_engine *engine, weir_error *error)
 {
-    choose(engine, WEIR_THREADS, usable_cores(CUDA_MAX_THREADS));
+    /* With a reader on every core, the streams' threads wake late and the link idles. */
+    uint32_t cores = usable_cores(CUDA_MAX_CORES);
+    choose(engine, WEIR_THREADS, cores - cores / 4);
     const struct cuda_options options = {
         .streams = choose(engine, WEIR_STREAMS, CUDA_DEFAULT_STREAMS),
         .batch_size = choose(engine, WEIR_BATCH_SIZE, CUDA_BATCH_SIZE),

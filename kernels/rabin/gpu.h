@@ -1,8 +1,8 @@
 /* The GPU kernels' launchers. Pointers in these structures are to device memory.
  *
- * The sort cuts packets into pieces of up to 256 windows, groups consecutive pieces into tiles, and
- * orders each tile by length so that a warp's lanes finish together. The scan gives a block a tile
- * and a thread a piece, and stores the hits in packet order. */
+ * The sort cuts packets into pieces of up to 288 windows, groups consecutive pieces into tiles, and
+ * orders each tile by length so that a warp's lanes finish together. The scan gives a team of warps
+ * a tile and a thread a piece, and stores the hits in packet order. */
 #ifndef KERNELS_RABIN_GPU_H
 #define KERNELS_RABIN_GPU_H
 
@@ -26,7 +26,7 @@ extern "C" {
 #endif
 
 /* All that the GPU is told of a packet. It is 8 bytes because it shares the link with payloads. */
-struct gpu_frame {
+struct __attribute__((aligned(8))) gpu_frame {
     uint32_t offset;
     uint32_t length : 26; /* 0 for a packet to pass over */
     uint32_t link : 6;    /* an enum link_kind */
@@ -41,7 +41,7 @@ struct gpu_rabin {
     const struct rabin_tables *tables;
     struct rabin_settings settings;
     uint32_t degree, select_mask;
-    uint32_t table_copies, blocks;
+    uint32_t table_copies, teams, blocks;
     bool sorted; /* false only to measure what the order is worth */
 };
 

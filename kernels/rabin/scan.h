@@ -10,11 +10,8 @@
 #include "kernels/packet/payload.h"
 #include "kernels/rabin/rabin.h"
 
-enum {
-    /* Vector kernels look at this many windows at a time, and need room for as many hits. */
-    RABIN_STRIP = 4096,
-    RABIN_MIN_CAPACITY = 2 * RABIN_STRIP,
-};
+/* The least room for hits that a kernel may be given. */
+enum { RABIN_MIN_CAPACITY = 16384 };
 
 /* How far a batch has been scanned. Start with `packets` set and the rest zero. */
 struct rabin_cursor {
@@ -47,7 +44,7 @@ struct rabin_variant rabin_variant(size_t index);
 struct rabin_variant rabin_best_variant(weir_isa isa);
 
 /* Moves on to a packet with windows left, if the cursor is not in one. False at the batch's end. */
-static inline bool rabin_cursor_has_windows(const struct rabin *rabin, struct rabin_cursor *cursor)
+ALWAYS_INLINE bool rabin_cursor_has_windows(const struct rabin *rabin, struct rabin_cursor *cursor)
 {
     const weir_packets *packets = cursor->packets;
     while (cursor->at == cursor->end) {

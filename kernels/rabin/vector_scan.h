@@ -16,9 +16,12 @@
 #include "kernels/rabin/scan.h"
 
 enum {
-    STRIP_WORDS = RABIN_STRIP / 64,
+    /* Every window may be a hit, so a strip is no longer than the room that is left for hits. */
+    MAX_STRIP = 16384,
+    MIN_STRIP = RABIN_MIN_CAPACITY / 8,
+    STRIP_WORDS = MAX_STRIP / 64,
     MAX_GAP = 256, /* filtering more than this between two packets costs more than a new strip */
-    PREFETCH_DISTANCE = RABIN_STRIP,
+    PREFETCH_DISTANCE = 8192,
 };
 
 struct strip {
@@ -27,14 +30,11 @@ struct strip {
     /* A bit where each packet's windows begin, and one just past where they end. A window with an
      * odd count of edges up to it is inside a packet, and half that count says which. */
     uint64_t edges[STRIP_WORDS + 1];
-    uint32_t packet[RABIN_STRIP / RABIN_MIN_WINDOW + 1];
+    uint32_t edges_before[STRIP_WORDS];
+    uint32_t packet[MAX_STRIP / RABIN_MIN_WINDOW + 1];
 
-    /* The words in which some window passed the filter. */
-    struct passed {
-        uint64_t windows;
-        uint32_t word, edges_before;
-    } passed[STRIP_WORDS + 1];
-    uint32_t passed_count;
+    uint64_t passed[STRIP_WORDS + 4];  /* a bit for each window that passed the filter */
+    uint16_t candidate[MAX_STRIP + 2]; /* those inside packets */
 };
 
 static inline void add_edge(struct strip *strip, uint32_t at)
@@ -42,46 +42,50 @@ static inline void add_edge(struct strip *strip, uint32_t at)
     strip->edges[(at - strip->base) / 64] |= UINT64_C(1) << (at - strip->base) % 64;
 }
 
-static inline void gather_strip(const struct rabin *rabin, struct rabin_cursor *cursor,
+/* Takes up to `size` windows from the cursor, which must have some. Says whether it has more. */
+static inline bool gather_strip(const struct rabin *rabin, struct rabin_cursor *cursor, size_t size,
                                 struct strip *strip)
 {
-    const uint32_t limit = cursor->at + RABIN_STRIP;
+    const uint32_t limit = cursor->at + (uint32_t)(size < MAX_STRIP ? size : MAX_STRIP);
     strip->base = cursor->at;
-    memset(strip->edges, 0, sizeof strip->edges);
-
-    uint32_t count = 0;
-    uint32_t end = 0;
-    do {
-        end = cursor->end < limit ? cursor->end : limit;
+    for (uint32_t *packet = strip->packet;; packet++) {
+        uint32_t end = cursor->end < limit ? cursor->end : limit;
         add_edge(strip, cursor->at);
         add_edge(strip, end);
-        strip->packet[count++] = cursor->next_packet - 1;
+        *packet = cursor->next_packet - 1;
         cursor->at = end;
-    } while (rabin_cursor_has_windows(rabin, cursor) && cursor->at < limit &&
-             cursor->at >= end + RABIN_MIN_WINDOW - 1 && cursor->at <= end + MAX_GAP);
-    strip->words = (end - strip->base + 63) / 64;
+
+        bool has_more = rabin_cursor_has_windows(rabin, cursor);
+        if (!has_more || cursor->at >= limit || cursor->at < end + RABIN_MIN_WINDOW - 1 ||
+            cursor->at > end + MAX_GAP) {
+            strip->words = (end - strip->base + 63) / 64;
+            return has_more;
+        }
+    }
 }
 
+/* Where the stores go does not depend on the data. On a processor that is set not to guess at store
+ * addresses, as many cloud hosts are, each step would otherwise wait for the one before. */
 ALWAYS_INLINE void filter_strip_with(const struct rabin *rabin, const uint8_t *data,
                                      struct strip *strip, const uint32_t tap_words)
 {
     struct filter filter;
     filter_start(&filter, rabin, data, tap_words);
 
-    struct passed *passed = strip->passed;
+    const size_t words = strip->words;
     uint32_t edges = 0;
-    for (uint32_t word = 0, words = strip->words; word < words; word++, data += 64) {
-        _mm_prefetch((const char *)data + PREFETCH_DISTANCE, _MM_HINT_T0);
-        uint64_t windows = filter_next(&filter, data, tap_words);
-        *passed = (struct passed){windows, word, edges};
-        passed += windows != 0;
+    for (size_t word = 0; word < words; word++, data += 64) {
+        _mm_prefetch((const char *)data + PREFETCH_DISTANCE, _MM_HINT_T1);
+        strip->passed[word] = filter_next(&filter, data, tap_words);
+        strip->edges_before[word] = edges;
         edges += (uint32_t)_mm_popcnt_u64(strip->edges[word]);
     }
-    strip->passed_count = (uint32_t)(passed - strip->passed);
+    memset(strip->passed + words, 0, 4 * sizeof *strip->passed);
 }
 
 /* With the count of taps a constant, the filter's state stays in registers. */
-static void filter_strip(const struct rabin *rabin, const uint8_t *data, struct strip *strip)
+static __attribute__((noinline)) void filter_strip(const struct rabin *rabin, const uint8_t *data,
+                                                   struct strip *strip)
 {
     switch (rabin->filter.tap_words) {
     case 1:
@@ -124,56 +128,93 @@ static inline uint64_t fingerprint_of(const struct rabin *rabin, const uint8_t *
     return (uint64_t)_mm_cvtsi128_si64(remainder) >> (64 - rabin->degree);
 }
 
-/* Lists the windows that passed and lie inside a packet, each with its offset in the batch's data.
- * Which those are is random, so nothing here branches on it. */
-static inline size_t list_candidates(struct strip *strip, weir_hit *candidates)
+/* A bit for each of up to 64 words that is not zero. */
+static inline uint64_t nonzero_words(const uint64_t *words, uint32_t count)
 {
-    size_t count = 0;
-    struct passed *end = strip->passed + strip->passed_count;
-    for (struct passed *passed = strip->passed; passed < end;) {
-        uint64_t windows = passed->windows;
-        uint64_t edges_so_far = strip->edges[passed->word] & _blsmsk_u64(windows);
-        uint32_t edges = passed->edges_before + (uint32_t)_mm_popcnt_u64(edges_so_far);
-        candidates[count].packet = edges / 2;
-        candidates[count].offset = strip->base + 64 * passed->word + (uint32_t)_tzcnt_u64(windows);
-        count += edges & 1;
-
-        passed->windows = _blsr_u64(windows);
-        passed += passed->windows == 0;
+    uint64_t nonzero = 0;
+    for (uint32_t i = 0; i < count; i += 4) {
+        __m256i zero = _mm256_cmpeq_epi64(_mm256_loadu_si256((const __m256i *)(words + i)),
+                                          _mm256_setzero_si256());
+        nonzero |= (uint64_t)(_mm256_movemask_pd(_mm256_castsi256_pd(zero)) ^ 0xf) << i;
     }
-    return count;
+    return nonzero;
 }
 
-static inline size_t collect_hits(const struct rabin *restrict rabin, struct rabin_cursor *cursor,
-                                  struct strip *strip, weir_hit *restrict hits)
+static inline uint64_t inside_packets(const struct strip *strip, uint32_t word)
 {
-    const weir_packets *packets = cursor->packets;
-    const uint32_t max_per_packet = rabin->settings.max_per_packet;
-    size_t count = 0;
-    for (size_t i = 0, candidates = list_candidates(strip, hits); i < candidates; i++) {
-        uint32_t packet = strip->packet[hits[i].packet];
-        uint32_t at = hits[i].offset;
+    /* A product with all ones gives the parity of the edges up to each bit. */
+    __m128i parity = _mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)strip->edges[word]),
+                                          _mm_set1_epi8(-1), 0);
+    return (uint64_t)_mm_cvtsi128_si64(parity) ^ -(uint64_t)(strip->edges_before[word] & 1);
+}
+
+static inline uint32_t list_candidates(struct strip *strip)
+{
+    uint16_t *candidate = strip->candidate;
+    for (uint32_t first = 0; first < strip->words; first += 64) {
+        uint32_t count = strip->words - first < 64 ? strip->words - first : 64;
+        for (uint64_t words = nonzero_words(strip->passed + first, count); words != 0;
+             words = _blsr_u64(words)) {
+            uint32_t word = first + (uint32_t)_tzcnt_u64(words);
+            uint64_t windows = strip->passed[word] & inside_packets(strip, word);
+            /* A word nearly always has one or two. Writing two regardless saves a random branch. */
+            uint16_t *next = candidate;
+            candidate += _mm_popcnt_u64(windows);
+            do {
+                *next++ = (uint16_t)(64 * word + _tzcnt_u64(windows));
+                windows = _blsr_u64(windows);
+                *next++ = (uint16_t)(64 * word + _tzcnt_u64(windows));
+                windows = _blsr_u64(windows);
+            } while (windows != 0);
+        }
+    }
+    return (uint32_t)(candidate - strip->candidate);
+}
+
+static inline uint32_t packet_at(const struct strip *strip, uint32_t window)
+{
+    uint64_t edges_so_far = strip->edges[window / 64] << (63 - window % 64);
+    return strip
+        ->packet[(strip->edges_before[window / 64] + (uint32_t)_mm_popcnt_u64(edges_so_far)) / 2];
+}
+
+ALWAYS_INLINE size_t collect_hits(const struct rabin *restrict rabin, struct rabin_cursor *cursor,
+                                  struct strip *strip, weir_hit *restrict hits,
+                                  const uint32_t max_per_packet)
+{
+    const uint8_t *data = cursor->packets->data + strip->base;
+    const uint32_t *offset = cursor->packets->offset;
+    weir_hit *hit = hits;
+    for (uint32_t i = 0, candidates = list_candidates(strip); i < candidates; i++) {
+        uint32_t window = strip->candidate[i];
+        uint32_t packet = packet_at(strip, window);
         if (rabin_quota_is_spent(&cursor->quota, packet, max_per_packet))
             continue;
-        uint64_t fingerprint = fingerprint_of(rabin, packets->data + at);
+        uint64_t fingerprint = fingerprint_of(rabin, data + window);
         if ((fingerprint & rabin->select_mask) != 0)
             continue;
         if (max_per_packet != 0)
             rabin_quota_take(&cursor->quota, packet);
-        hits[count++] = (weir_hit){fingerprint, packet, at - packets->offset[packet]};
+        *hit++ = (weir_hit){fingerprint, packet, strip->base + window - offset[packet]};
     }
-    return count;
+    return (size_t)(hit - hits);
 }
 
 static inline size_t vector_scan(const struct rabin *rabin, struct rabin_cursor *cursor,
                                  weir_hit *hits, size_t capacity)
 {
+    const uint32_t max_per_packet = rabin->settings.max_per_packet;
     struct strip strip;
+    memset(strip.edges, 0, sizeof strip.edges);
     size_t count = 0;
-    while (capacity - count > RABIN_STRIP && rabin_cursor_has_windows(rabin, cursor)) {
-        gather_strip(rabin, cursor, &strip);
+    bool has_more = rabin_cursor_has_windows(rabin, cursor);
+    while (has_more && capacity - count >= MIN_STRIP) {
+        has_more = gather_strip(rabin, cursor, capacity - count, &strip);
         filter_strip(rabin, cursor->packets->data + strip.base, &strip);
-        count += collect_hits(rabin, cursor, &strip, hits + count);
+        count += max_per_packet == 0
+                     ? collect_hits(rabin, cursor, &strip, hits + count, 0)
+                     : collect_hits(rabin, cursor, &strip, hits + count, max_per_packet);
+        memset(strip.edges, 0, (strip.words + 1) * sizeof *strip.edges);
     }
     return count;
 }

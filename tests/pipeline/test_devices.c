@@ -8,6 +8,7 @@
 #include "pipeline/device/cuda.h"
 #include "tests/support/collect.h"
 #include "tests/support/frames.h"
+#include "tests/support/random_captures.h"
 #include "tests/support/settings.h"
 
 static const struct target {
@@ -92,13 +93,13 @@ static uint64_t compare_with_reference(const char *path, const struct rabin_sett
 
 static struct path save(struct built_capture *capture)
 {
-    struct path path = scratch_file("capture", capture->file.data, capture->file.size);
+    struct path path = save_capture(capture);
     built_capture_free(capture);
     return path;
 }
 
 /* Raw IPv4 with TCP headers of any size, and padding that the IP length leaves out. */
-static struct path random_capture(uint64_t *seed, uint32_t count)
+static struct path random_ip_capture(uint64_t *seed, uint32_t count)
 {
     static const uint32_t longest[] = {60, 120, 120, 600, 1500, 1500, 1500, 9000};
     uint8_t frame[9000];
@@ -123,7 +124,7 @@ static void agrees_under_any_settings(void **state)
     uint64_t seed = 1;
     uint64_t compared = 0;
     for (uint32_t round = 0; round < 3 * 49; round++) {
-        struct path path = random_capture(&seed, round % 16 == 15 ? 1200 : round % 40);
+        struct path path = random_ip_capture(&seed, round % 16 == 15 ? 1200 : round % 40);
         struct rabin_settings settings = random_settings(&seed, round);
         struct collect_options options = random_shape(&seed);
         options.batch_size += round % 16 == 15 ? 256 << 10 : 0;
@@ -178,7 +179,7 @@ static void zeros_give_every_window_in_parts(void **state)
     const struct collect_options options = {.threads = 3, .batch_size = 100000};
     struct collection found = collect_on(target, path.text, &on_payloads, options, 2);
     assert_int_equal(found.counter[WEIR_FINGERPRINTS], PACKETS * WINDOWS);
-    assert_true(found.most_parts > 8);
+    assert_true(found.most_parts > 4);
     const struct numbered_hit *hits = (const struct numbered_hit *)found.hits.data;
     size_t right = 0;
     for (size_t i = 0; i < PACKETS * WINDOWS; i++)

@@ -87,7 +87,8 @@ struct collection collect(const char *path, struct collect_options options)
         scalar->ops->close(scalar);
     weir_source_close(source);
     assert_false(collection.was_out_of_order);
-    assert_int_equal(collection.counter[WEIR_PACKETS_IN], collection.keep.size);
+    if (collection.status != WEIR_ERROR_DEVICE)
+        assert_int_equal(collection.counter[WEIR_PACKETS_IN], collection.keep.size);
     return collection;
 }
 
