@@ -1,8 +1,8 @@
 # make            the command and the libraries, in build/
 # make setup      install the Debian packages that are missing
 # make demo       fingerprint a small capture
-# make test       run the tests; WEIR_CORPUS=DIR adds a folder of captures
-# make bench      measure, beside baselines
+# make test       run the tests; ONLY=pipeline picks a folder, WEIR_CORPUS=DIR adds captures
+# make bench      measure, beside baselines; BENCH="cpu kernel" picks sections
 # make lint       clang-format and clang-tidy
 #
 # NVCC= builds without CUDA. SANITIZE=address,undefined or thread, with BUILD=DIR, builds a checked copy.
@@ -32,7 +32,7 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
 LIBRARY := $(call objects,kernels/*/*.c kernels/*/*.cu io/*.c pipeline/*.c pipeline/*/*.c)
 SUPPORT := $(call objects,tests/support/*.c)
-TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
+TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/$(or $(ONLY),*)/test_*.c))
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 
 # Only these files get vector flags, so that the rest runs on any processor.
@@ -59,7 +59,7 @@ endif
 all: $(BUILD)/weir $(BUILD)/libweir.a $(BUILD)/libweir.so $(EXAMPLES)
 
 setup:
-	@scripts/install-missing $(PACKAGES) $(EXTRA_PACKAGES)
+	@scripts/install-missing $(PACKAGES) $(if $(filter test,$(MAKECMDGOALS)),tshark)
 
 demo: $(BUILD)/weir
 	$< fingerprint -r traces/sample.pcap -w $(BUILD)/sample.tsv
@@ -70,6 +70,22 @@ test: all $(TESTS)
 
 bench: $(BUILD)/weir $(BUILD)/bench
 	$(BUILD)/bench $(BUILD)/weir $(BENCH)
+
+CODE = $(shell find include kernels io pipeline cli examples tests bench -name '*.[ch]' -o -name '*.cu*')
+TIDIED = $(filter %.c %.cu,$(filter-out $(if $(NVCC),,$(CUDA_SOURCES)),$(CODE)))
+
+lint: $(TIDIED:%=tidy/%)
+	clang-format --dry-run --Werror $(CODE)
+
+tidy/%.c: FORCE
+	clang-tidy --quiet $*.c -- -std=c11 $(PREPROCESS) $(flags_$*.c)
+
+# Older releases cannot parse CUDA 13.
+CUDA_TIDY ?= clang-tidy-22
+tidy/%.cu: FORCE
+	$(CUDA_TIDY) --quiet --config-file=.clang-tidy-cuda $*.cu -- -std=c++17 -Iinclude -I. \
+		--cuda-path=$(CUDA_ROOT) --cuda-host-only -nocudalib -Wno-unknown-cuda-version \
+		-isystem $(CUDA_ROOT)/include/cccl
 
 clean:
 	rm -rf $(BUILD)

@@ -2,31 +2,33 @@
 
 #include <cub/device/device_radix_sort.cuh>
 
-enum { THREADS = 128, WINDOW = 32, LENGTH_BITS = 11, ARRAYS = 4 };
+enum { THREADS = 128, WINDOW = 32, LENGTH_BITS = 11 };
+enum { LENGTHS, PACKETS, SORTED_LENGTHS, SORTED_PACKETS, ARRAYS };
 
-/* `arrays` holds lengths, packets, then both again in order. */
-static cudaError_t sort_by_length(void *storage, size_t *size, uint32_t *arrays, uint32_t count,
-                                  cudaStream_t stream)
+/* With no storage, this only sets the size that it needs. */
+static cudaError_t sort_by_length(void *storage, size_t *size, uint32_t *const arrays[ARRAYS],
+                                  uint32_t count, cudaStream_t stream)
 {
-    return cub::DeviceRadixSort::SortPairsDescending(storage, *size, arrays, arrays + 2 * count,
-                                                     arrays + count, arrays + 3 * count, count, 0,
-                                                     LENGTH_BITS, stream);
+    return cub::DeviceRadixSort::SortPairsDescending(
+        storage, *size, arrays[LENGTHS], arrays[SORTED_LENGTHS], arrays[PACKETS],
+        arrays[SORTED_PACKETS], count, 0, LENGTH_BITS, stream);
 }
 
 size_t baseline_workspace_size(uint32_t count)
 {
     size_t size = 0;
-    sort_by_length(NULL, &size, NULL, count, NULL);
+    uint32_t *const arrays[ARRAYS] = {};
+    sort_by_length(NULL, &size, arrays, count, NULL);
     return ARRAYS * count * sizeof(uint32_t) + size;
 }
 
-static __global__ void list_lengths(struct gpu_batch batch, uint32_t *arrays)
+static __global__ void list_lengths(struct gpu_batch batch, uint32_t *lengths, uint32_t *packets)
 {
     uint32_t packet = blockIdx.x * THREADS + threadIdx.x;
     if (packet >= batch.count)
         return;
-    arrays[packet] = batch.frames[packet].length;
-    arrays[batch.count + packet] = packet;
+    lengths[packet] = batch.frames[packet].length;
+    packets[packet] = packet;
 }
 
 static __device__ uint32_t byte_of(uint4 words, uint32_t byte)
@@ -53,7 +55,8 @@ static __global__ void roll_packets(const struct rabin_tables *global_tables,
     struct baseline_result *result = &results[packet];
     uint32_t count = 0;
     uint64_t fingerprint = 0;
-    uint4 oldest = {}, older = {};
+    uint4 oldest = {};
+    uint4 older = {};
     for (uint32_t at = frame.offset / 16 * 16; at < frame.offset + frame.length; at += 16) {
         uint4 newest = *(const uint4 *)(batch.data + at);
 #pragma unroll
@@ -77,12 +80,14 @@ cudaError_t baseline_sort_and_scan(const struct gpu_rabin *rabin, const struct g
                                    struct baseline_result *results, cudaStream_t stream)
 {
     const uint32_t blocks = (batch->count + THREADS - 1) / THREADS;
-    uint32_t *arrays = (uint32_t *)batch->workspace;
-    size_t size = baseline_workspace_size(batch->count) - ARRAYS * batch->count * sizeof *arrays;
-    list_lengths<<<blocks, THREADS, 0, stream>>>(*batch, arrays);
+    uint32_t *arrays[ARRAYS];
+    for (uint32_t i = 0; i < ARRAYS; i++)
+        arrays[i] = (uint32_t *)batch->workspace + i * batch->count;
+    size_t size = baseline_workspace_size(batch->count) - ARRAYS * batch->count * sizeof(uint32_t);
+    list_lengths<<<blocks, THREADS, 0, stream>>>(*batch, arrays[LENGTHS], arrays[PACKETS]);
     RETURN_IF_CUDA_FAILS(
-        sort_by_length(arrays + ARRAYS * batch->count, &size, arrays, batch->count, stream));
-    roll_packets<<<blocks, THREADS, 0, stream>>>(rabin->tables, *batch, arrays + 3 * batch->count,
+        sort_by_length(arrays[ARRAYS - 1] + batch->count, &size, arrays, batch->count, stream));
+    roll_packets<<<blocks, THREADS, 0, stream>>>(rabin->tables, *batch, arrays[SORTED_PACKETS],
                                                  results);
     return cudaGetLastError();
 }

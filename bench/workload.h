@@ -43,7 +43,7 @@ struct workload_run {
 };
 
 /* Takes a struct workload_run through the scheduler, checks the answer, and gives the seconds. */
-double workload_run(void *run);
+double workload_run(void *context);
 
 /* The median rate of such runs, in GB/s of the packets' bytes. */
 double workload_rate(struct workload_run run, int runs);

@@ -77,6 +77,7 @@ static inline uint64_t gpu_frames_pack(struct gpu_frame *frames, const weir_pack
     return frame_bytes;
 }
 
+/* For a count of at least 1. */
 size_t gpu_rabin_workspace_size(uint32_t count, uint64_t frame_bytes);
 
 /* Reads the frames but not their data, so it can run before that has arrived. */

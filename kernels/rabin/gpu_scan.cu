@@ -135,6 +135,19 @@ static __device__ void store_hit(weir_hit *to, weir_hit hit)
                     hit.offset};
 }
 
+/* The hits after each thread's first, whose place is `place`. */
+static __device__ void store_further_hits(const struct tile *tile, uint32_t hits, uint32_t place,
+                                          const struct roller &roller,
+                                          const struct gpu_batch &batch, uint32_t window)
+{
+    for (uint32_t index = threadIdx.x + TILE_PIECES; index < hits; index += TILE_PIECES) {
+        place += TILE_PIECES;
+        if (place < batch.hit_capacity)
+            store_hit(&batch.hits[place], find_hit(tile, index, roller, batch.data, window));
+    }
+    team_sync();
+}
+
 /* The tables, then a tile for each team. */
 extern __shared__ uint4 block_memory[];
 
@@ -183,18 +196,14 @@ static __global__ void __launch_bounds__(MAX_TEAMS *TILE_PIECES, 1)
             hit = find_hit(tile, threadIdx.x, roller, batch.data, window);
         if (takes_tiles)
             tile->next_number = next_number;
-        const uint32_t before = add_hits_in(plan, summed, number, &tile->hits_in_earlier_tiles);
+        /* A hit before `first_hit` wraps round to a place past the capacity. */
+        const uint32_t place = add_hits_in(plan, summed, number, &tile->hits_in_earlier_tiles) +
+                               threadIdx.x - first_hit;
 
-        for (uint32_t index = threadIdx.x; index < hits; index += TILE_PIECES) {
-            uint32_t place = before + index - first_hit;
-            if (place >= batch.hit_capacity)
-                continue;
-            store_hit(&batch.hits[place], index < TILE_PIECES
-                                              ? hit
-                                              : find_hit(tile, index, roller, batch.data, window));
-        }
+        if (threadIdx.x < hits && place < batch.hit_capacity)
+            store_hit(&batch.hits[place], hit);
         if (hits > TILE_PIECES)
-            team_sync();
+            store_further_hits(tile, hits, place, roller, batch, window);
     }
 }
 
@@ -207,7 +216,9 @@ static scan_kernel *kernel_for(const struct gpu_rabin *rabin)
 
 static cudaError_t fit_to_device(struct gpu_rabin *rabin, size_t room)
 {
-    int device, multiprocessors, device_room;
+    int device;
+    int multiprocessors;
+    int device_room;
     RETURN_IF_CUDA_FAILS(cudaGetDevice(&device));
     RETURN_IF_CUDA_FAILS(
         cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device));
@@ -249,10 +260,11 @@ cudaError_t gpu_rabin_scan(const struct gpu_rabin *rabin, const struct gpu_batch
     if (first_hit > 0) {
         RETURN_IF_CUDA_FAILS(cudaMemsetAsync(plan.progress, 0, plan.progress_size, stream));
     } else if (!rabin->settings.whole_frame) {
-        uint32_t blocks = (batch->count + LOCATE_THREADS - 1) / LOCATE_THREADS;
-        locate_payloads<<<blocks, LOCATE_THREADS, 0, stream>>>(*batch, plan.payloads);
+        locate_payloads<<<(batch->count - 1) / LOCATE_THREADS + 1, LOCATE_THREADS, 0, stream>>>(
+            *batch, plan.payloads);
     }
-    kernel_for(rabin)<<<min(rabin->blocks, plan.max_tiles), dim3(TILE_PIECES, rabin->teams),
+    const uint32_t blocks = plan.max_tiles < rabin->blocks ? plan.max_tiles : rabin->blocks;
+    kernel_for(rabin)<<<blocks, dim3(TILE_PIECES, rabin->teams),
                         shared_size(rabin->table_copies, rabin->teams), stream>>>(*rabin, *batch,
                                                                                   plan, first_hit);
     return cudaGetLastError();

@@ -27,7 +27,7 @@ struct plan plan_of(void *workspace, uint32_t count, uint64_t frame_bytes)
     plan.max_tiles = (uint32_t)(max_pieces / TILE_PIECES + 1);
     plan.progress_size = (FIRST_TILE_STATE + plan.max_tiles) * sizeof(uint32_t);
     /* No more groups than a block can add up at once. */
-    plan.group_packets = ((max(count, 1u) - 1) / (TILE_PIECES * TILE_PIECES) + 1) * TILE_PIECES;
+    plan.group_packets = ((count - 1) / (TILE_PIECES * TILE_PIECES) + 1) * TILE_PIECES;
     plan.groups = (count + plan.group_packets - 1) / plan.group_packets;
     plan.group_pieces = (uint32_t *)reserve(&plan, workspace, TILE_PIECES * sizeof(uint32_t));
     plan.tiles = (uint32_t *)reserve(&plan, workspace, sizeof(uint32_t));
@@ -89,7 +89,9 @@ static __device__ uint32_t find_group(const struct plan &plan, uint32_t first,
                                       struct cut_pieces *cut)
 {
     const uint32_t group = threadIdx.x * EACH;
-    uint32_t own[EACH], before[EACH], all;
+    uint32_t own[EACH];
+    uint32_t before[EACH];
+    uint32_t all;
 #pragma unroll
     for (uint32_t i = 0; i < EACH; i++)
         own[i] = group + i < plan.groups ? plan.group_pieces[group + i] : 0;
@@ -112,7 +114,10 @@ static __device__ void cut_packets(const struct gpu_batch &batch, const struct p
 {
     uint32_t packet = cut->first_group * plan.group_packets + threadIdx.x * EACH;
     for (uint32_t passed = cut->pieces_before_group; passed < end; packet += TILE_PIECES) {
-        uint32_t chunks[EACH], own[EACH], before[EACH], all;
+        uint32_t chunks[EACH];
+        uint32_t own[EACH];
+        uint32_t before[EACH];
+        uint32_t all;
 #pragma unroll
         for (uint32_t i = 0; i < EACH; i++) {
             chunks[i] = chunks_in(batch, packet + i, window);

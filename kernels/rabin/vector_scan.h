@@ -186,6 +186,7 @@ ALWAYS_INLINE size_t collect_hits(const struct rabin *restrict rabin, struct rab
     const uint32_t *offset = cursor->packets->offset;
     weir_hit *hit = hits;
     for (uint32_t i = 0, candidates = list_candidates(strip); i < candidates; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it cannot follow the counting
         uint32_t window = strip->candidate[i];
         uint32_t packet = packet_at(strip, window);
         if (rabin_quota_is_spent(&cursor->quota, packet, max_per_packet))
