@@ -211,6 +211,24 @@ static void takes_the_longest_packet_in_small_batches(void **state)
     assert_true(compare_with_reference(save(&capture).text, &on_frames, options, 2) > 60000);
 }
 
+/* Past 512 * 512 packets, the GPU's sort counts pieces in larger groups. */
+static void takes_very_many_packets_in_a_batch(void **state)
+{
+    (void)state;
+    skip_unless_usable();
+    uint64_t seed = 5;
+    struct built_capture capture = {0};
+    put_pcap_header(&capture, PCAP_MICROSECONDS, false, NO_KNOWN_LINK);
+    for (uint32_t i = 0; i < 270000; i++) {
+        uint8_t frame[400];
+        uint32_t length = i % 50000 < 3000 ? random_between(&seed, 0, sizeof frame) : 0;
+        random_fill(&seed, frame, length);
+        put_pcap_packet(&capture, frame, length);
+    }
+    const struct collect_options options = {.threads = 1, .batch_size = 16 << 20};
+    assert_true(compare_with_reference(save(&capture).text, &on_frames, options, 1) > 10000);
+}
+
 static void check_capture(const struct corpus_capture *capture, void *seed)
 {
     struct collect_options options = random_shape(seed);
@@ -239,6 +257,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(finds_the_payload_under_every_header),
         cmocka_unit_test(zeros_give_every_window_in_parts),
         cmocka_unit_test(takes_the_longest_packet_in_small_batches),
+        cmocka_unit_test(takes_very_many_packets_in_a_batch),
         cmocka_unit_test(matches_the_corpus),
     };
     int failed = 0;
