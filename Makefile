@@ -91,7 +91,7 @@ clean:
 	rm -rf $(BUILD)
 
 # Objects are rebuilt when the settings change, and wait for `setup` when it is a goal.
-SETTINGS = $(CC) $(CFLAGS) $(CHECKS) $(PREPROCESS) $(NVCCFLAGS) $(CUDA_TARGETS)
+SETTINGS = $(CC) $(CFLAGS) $(WARNINGS) $(CHECKS) $(PREPROCESS) $(LDFLAGS) $(NVCCFLAGS) $(CUDA_TARGETS)
 $(BUILD)/settings: FORCE | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	@echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@

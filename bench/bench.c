@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -112,6 +113,12 @@ static void remove_scratch(void)
     unlink(scratch_path);
 }
 
+static void remove_scratch_and_end(int signal)
+{
+    remove_scratch();
+    _exit(128 + signal);
+}
+
 const char *scratch_capture(void)
 {
     if (!*scratch_path) {
@@ -119,6 +126,8 @@ const char *scratch_capture(void)
         snprintf(scratch_path, sizeof scratch_path, "%s/weir-bench-%d.pcap",
                  folder ? folder : "/dev/shm", getpid());
         atexit(remove_scratch);
+        signal(SIGINT, remove_scratch_and_end);
+        signal(SIGTERM, remove_scratch_and_end);
     }
     remove_scratch();
     return scratch_path;

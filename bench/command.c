@@ -107,9 +107,12 @@ static double run_version(void *context)
 static struct command prepare(const char *weir, const char *size, uint64_t *bytes)
 {
     struct command command = {.weir = weir, .path = scratch_capture()};
-    json_decref(spawn((const char *[]){weir, "generate", "-q", "-w", command.path, "--size", size,
-                                       "--stats-json", "-", NULL},
-                      NULL));
+    json_t *made = spawn((const char *[]){weir, "generate", "-q", "-w", command.path, "--size",
+                                          size, "--stats-json", "-", NULL},
+                         NULL);
+    if (!made)
+        die("cannot make a capture of %s; set TMPDIR to a folder with room", size);
+    json_decref(made);
     json_t *stats = fingerprint(
         &(struct command){.weir = weir, .path = command.path, .options = {"--isa", "scalar"}},
         NULL);

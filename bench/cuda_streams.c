@@ -1,6 +1,9 @@
 /* Filled, pinned batches through the streams, to results in host memory, on two cores. */
+#include <dirent.h>
+#include <errno.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "bench/cuda_lane.h"
 #include "pipeline/device/cuda.h"
@@ -89,6 +92,20 @@ static void time_steps(const struct workload *workload)
                      1e6 * seconds[1][step] / batches);
 }
 
+/* The driver has threads of its own, which count too. */
+static void confine_every_thread(const cpu_set_t *cores)
+{
+    DIR *threads = opendir("/proc/self/task");
+    if (!threads)
+        die("cannot list the threads");
+    for (struct dirent *thread; (thread = readdir(threads));)
+        if (thread->d_name[0] != '.' &&
+            sched_setaffinity((pid_t)strtol(thread->d_name, NULL, 10), sizeof *cores, cores) != 0 &&
+            errno != ESRCH)
+            die("cannot choose a thread's cores");
+    closedir(threads);
+}
+
 static cpu_set_t keep_to_two_cores(void)
 {
     cpu_set_t all;
@@ -99,8 +116,7 @@ static cpu_set_t keep_to_two_cores(void)
     for (size_t core = 0; core < CPU_SETSIZE && CPU_COUNT(&two) < 2; core++)
         if (CPU_ISSET(core, &all))
             CPU_SET(core, &two);
-    if (sched_setaffinity(0, sizeof two, &two) != 0)
-        die("cannot keep to two cores");
+    confine_every_thread(&two);
     return all;
 }
 
@@ -140,7 +156,7 @@ void bench_cuda_streams(void)
                  weir_rate(&frames.packets, SMALL_BATCH,
                            (struct cuda_options){.streams = CUDA_DEFAULT_STREAMS}, RUNS),
                  "GB/s", "the pinned copy alone", baseline_rate(&frames, SMALL_BATCH, NULL));
-    sched_setaffinity(0, sizeof all, &all);
+    confine_every_thread(&all);
     pinned_workload_close(&frames);
     pinned_workload_close(&payloads);
 }

@@ -4,7 +4,7 @@
 
 #include "bench/bench.h"
 
-static bool is_wanted(const char *section, int count, char **names)
+static bool is_wanted(const char *section, int count, const char *const *names)
 {
     for (int i = 0; i < count; i++)
         if (strcmp(names[i], section) == 0)
@@ -20,10 +20,14 @@ static void print_device(void *context, const weir_device_info *device)
 
 int main(int argc, char **argv)
 {
-    if (argc < 2)
-        die("usage: bench WEIR [command] [cpu] [kernel] [streams]");
+    static const char *const sections[] = {"command", "cpu", "kernel", "streams"};
     const int count = argc - 2;
-    char **names = argv + 2;
+    const char *const *names = (const char *const *)argv + 2;
+    bool is_understood = count >= 0;
+    for (int i = 0; i < count; i++)
+        is_understood &= is_wanted(names[i], sizeof sections / sizeof *sections, sections);
+    if (!is_understood)
+        die("usage: bench WEIR [command] [cpu] [kernel] [streams]");
 
     /* First, because a child's peak memory starts from its parent's. */
     if (is_wanted("command", count, names))

@@ -36,9 +36,9 @@ static bool starts_a_chain(const struct capture *capture, const uint8_t *data, u
 }
 
 uint32_t capture_guess(const struct capture *capture, const uint8_t *data, uint32_t from,
-                       uint32_t end)
+                       uint32_t tries, uint32_t end)
 {
-    for (uint32_t at = from; at + CAPTURE_PROBE_SIZE <= end; at++)
+    for (uint32_t at = from; at - from < tries && at + CAPTURE_PROBE_SIZE <= end; at++)
         if (starts_a_chain(capture, data, at, end))
             return at;
     return end;

@@ -76,9 +76,9 @@ const struct capture_format *pcapng_format_of(const uint8_t *magic);
 weir_status capture_add_interface(struct capture *capture, const struct interface *interface,
                                   weir_error *error);
 
-/* The first offset in [from, end) at which a chain of records seems to start, or `end`. */
+/* The first of `tries` offsets from `from` at which a chain of records seems to start, or `end`. */
 uint32_t capture_guess(const struct capture *capture, const uint8_t *data, uint32_t from,
-                       uint32_t end);
+                       uint32_t tries, uint32_t end);
 
 static inline uint16_t load_16(const uint8_t *bytes, bool is_swapped)
 {

@@ -19,6 +19,7 @@ enum {
     HEADROOM = 256 * 1024 + PAGE,
     /* Read at a time, so that the walk finds the records still in the cache. */
     SLICE = 256 * 1024,
+    MIN_GUESS_TRIES = 2048,
 };
 
 struct file_source {
@@ -33,6 +34,7 @@ struct file_source {
     uint8_t *carry; /* the start of the record that the last sealed block cut */
     uint32_t carry_size, carry_needed;
     uint64_t carry_offset; /* in the file */
+    uint64_t bytes_sealed;
 };
 
 struct file_block {
@@ -86,12 +88,15 @@ static void destroy_block(struct block *block)
     free(block);
 }
 
-/* Lists the packets in the bytes from `from` on, which have just been read. */
-static void extend_guess(struct file_source *file, struct file_block *block, uint32_t from)
+/* Lists the packets in the bytes that have just been read. */
+static void extend_guess(struct file_source *file, struct file_block *block, bool is_first_slice)
 {
     pthread_rwlock_rdlock(&file->capture_lock);
-    if (!block->has_guess) {
-        block->guess = capture_guess(&file->capture, block->buffer, from, block->end);
+    if (is_first_slice) {
+        /* Where records are longer than this, they are too few to hold up the seal. */
+        uint32_t tries = MIN_GUESS_TRIES + block->capacity / 128;
+        block->guess =
+            capture_guess(&file->capture, block->buffer, block->begin, tries, block->end);
         block->has_guess = block->guess < block->end;
         block->guess_version = file->capture_version;
         block->guessed = (struct walk){
@@ -100,8 +105,20 @@ static void extend_guess(struct file_source *file, struct file_block *block, uin
     /* Whatever stops this walk early will stop the seal's too, if the guess is right. */
     weir_error ignored;
     block->guessed.end = block->end;
-    file->capture.format->walk(&file->capture, &block->guessed, &ignored);
+    if (block->has_guess)
+        file->capture.format->walk(&file->capture, &block->guessed, &ignored);
     pthread_rwlock_unlock(&file->capture_lock);
+}
+
+static void read_more(struct file_source *file, struct file_block *block, uint64_t sequence,
+                      uint32_t end)
+{
+    struct input_read read = {0};
+    block->read_error.status =
+        input_read(file->input, sequence * block->capacity + block->end - HEADROOM,
+                   block->buffer + block->end, end - block->end, &read, &block->read_error);
+    block->end += (uint32_t)read.size;
+    block->has_ended = read.ended || block->read_error.status != WEIR_OK;
 }
 
 static void fill(weir_source *source, struct block *base, uint64_t sequence)
@@ -113,21 +130,17 @@ static void fill(weir_source *source, struct block *base, uint64_t sequence)
     block->begin = block->end = HEADROOM + (sequence == 0 ? CAPTURE_HEADER_SIZE : 0);
     block->has_guess = false;
     const uint32_t limit = HEADROOM + block->capacity;
-    for (bool has_more = true; has_more;) {
-        uint32_t from = block->end;
-        uint32_t wanted = SLICE - (from - HEADROOM) % SLICE;
-        if (wanted > limit - from || source->is_sequential)
-            wanted = limit - from;
-        struct input_read read = {0};
-        block->read_error.status =
-            input_read(file->input, sequence * block->capacity + from - HEADROOM,
-                       block->buffer + from, wanted, &read, &block->read_error);
-        block->end += (uint32_t)read.size;
-        block->has_ended = read.ended || block->read_error.status != WEIR_OK;
-        extend_guess(file, block, from);
-        /* A pipe gets one read: it may have no more for a long time, and these must not wait. */
-        has_more = !block->has_ended && block->end < limit && !source->is_sequential;
+    if (source->is_sequential) {
+        /* One read, since a pipe may pause for long. The seal comes at once, and needs no guess. */
+        read_more(file, block, sequence, limit);
+        return;
     }
+    uint32_t slice_end = HEADROOM;
+    do {
+        slice_end += SLICE;
+        read_more(file, block, sequence, slice_end < limit ? slice_end : limit);
+        extend_guess(file, block, slice_end == HEADROOM + SLICE);
+    } while (!block->has_ended && slice_end < limit);
 }
 
 /* Walks to the last whole record, taking in sections and interfaces on the way. */
@@ -231,11 +244,11 @@ static weir_status seal(weir_source *source, struct block *base, weir_error *err
 {
     struct file_source *file = (struct file_source *)source;
     struct file_block *block = (struct file_block *)base;
-    *base = (struct block){
-        .input_bytes = block->end - HEADROOM,
-        .is_last = block->has_ended,
-    };
-    if (take_records(file, block, error))
+    *base = (struct block){.is_last = block->has_ended};
+    weir_status status = take_records(file, block, error);
+    base->input_bytes = file->carry_offset - file->bytes_sealed;
+    file->bytes_sealed = file->carry_offset;
+    if (status != WEIR_OK)
         return add_place(file, error);
     if (block->read_error.status != WEIR_OK) {
         *error = block->read_error;
@@ -302,9 +315,10 @@ static weir_status open_file(struct file_source *file, const char *path, const c
                              weir_error *error)
 {
     file->carry = memory_map(CAPTURE_MAX_RECORD);
-    if (!file->carry || (filter && !(file->capture.filter = filter_create(filter))))
+    if (!file->carry)
         return weir_fail_errno(error, "cannot open %s", path);
-    if (input_open(&file->input, path, error))
+    if ((filter && filter_create(&file->capture.filter, filter, error)) ||
+        input_open(&file->input, path, error))
         return error->status;
     file->source.is_sequential = !input_is_seekable(file->input);
     file->source.size = input_size(file->input);

@@ -17,14 +17,17 @@ struct filter {
     const struct filter_program *by_link[2][UINT16_MAX + 1];
 };
 
-struct filter *filter_create(const char *expression)
+weir_status filter_create(struct filter **filter, const char *expression, weir_error *error)
 {
-    struct filter *filter = calloc(1, sizeof *filter);
-    if (filter && !(filter->expression = strdup(expression))) {
-        free(filter);
-        return NULL;
-    }
-    return filter;
+    *filter = calloc(1, sizeof **filter);
+    if (!*filter || !((*filter)->expression = strdup(expression)))
+        return weir_fail_errno(error, "cannot compile the filter");
+
+    /* Any other complaint may be about Ethernet alone, so it waits for the capture's link types. */
+    const struct filter_program *program;
+    weir_status status = filter_compile(*filter, DLT_EN10MB, false, &program, error);
+    return status == WEIR_ERROR_ARGUMENT && !strstr(error->message, "syntax error") ? WEIR_OK
+                                                                                    : status;
 }
 
 void filter_destroy(struct filter *filter)
@@ -63,7 +66,10 @@ static weir_status compile(const char *expression, uint16_t link_type, bool is_s
     }
 
     weir_status status = WEIR_OK;
-    if (pcap_compile(handle, code, expression, 1, PCAP_NETMASK_UNKNOWN) != 0)
+    /* The optimiser refuses an expression that matches nothing on this link type, as "arp" does on
+     * a loopback. A netmask of 0, which tcpdump uses for files, allows "ip broadcast". */
+    if (pcap_compile(handle, code, expression, true, 0) != 0 &&
+        pcap_compile(handle, code, expression, false, 0) != 0)
         status = weir_fail(error, WEIR_ERROR_ARGUMENT, "bad filter for link type %s: %s",
                            pcap_datalink_val_to_description_or_dlt(pcap_datalink(handle)),
                            pcap_geterr(handle));

@@ -10,8 +10,8 @@
 struct filter;
 struct filter_program;
 
-/* Gives NULL and sets errno on failure. */
-struct filter *filter_create(const char *expression);
+/* Checks the syntax. Destroy the filter even if this fails. */
+weir_status filter_create(struct filter **filter, const char *expression, weir_error *error);
 void filter_destroy(struct filter *filter);
 
 /* The program lives as long as the filter. Some link headers are in the byte order of the capture,

@@ -105,38 +105,35 @@ static void inherit_permissions(int descriptor, const struct stat *old)
     fchmod(descriptor, mode);
 }
 
-static weir_status remove_stale(const char *partial, const char *const *in_use, weir_error *error)
+/* An existing NAME.partial may be all that is left of an earlier run, so it stays. */
+static int create_partial(weir_output *output, mode_t mode)
 {
-    struct stat stale;
-    if (stat(partial, &stale) == 0) {
-        weir_status status = check_not_in_use(&stale, partial, in_use, error);
-        if (status != WEIR_OK)
-            return status;
+    for (unsigned number = 1;; number++) {
+        char *name = NULL;
+        if ((number == 1 ? asprintf(&name, "%s.partial", output->replaced)
+                         : asprintf(&name, "%s.%u.partial", output->replaced, number)) < 0)
+            return -1;
+        free(output->path);
+        output->path = name;
+        int descriptor = open_for_writing(name, O_CREAT | O_EXCL, mode);
+        if (descriptor >= 0 || errno != EEXIST)
+            return descriptor;
     }
-    if (unlink(partial) != 0 && errno != ENOENT)
-        return weir_fail_errno(error, "cannot write %s", partial);
-    return WEIR_OK;
 }
 
 static weir_status open_replacement(weir_output *output, const char *path, const struct stat *old,
-                                    const char *const *in_use, weir_error *error)
+                                    weir_error *error)
 {
     /* rename asks only the folder's permission, and would replace a read-only file. */
     if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
         return weir_fail_errno(error, "cannot write %s", path);
 
-    char *partial = NULL;
     output->replaced = follow_links(path);
-    if (!output->replaced || asprintf(&partial, "%s.partial", output->replaced) < 0)
+    if (!output->replaced)
         return weir_fail_errno(error, "cannot write %s", path);
-    output->path = partial;
-
-    weir_status status = remove_stale(partial, in_use, error);
-    if (status != WEIR_OK)
-        return status;
     output->created = true;
-    int descriptor = open_for_writing(partial, O_CREAT | O_EXCL, old->st_mode & S_IRWXU);
-    status = adopt(output, descriptor, partial, error);
+    int descriptor = create_partial(output, old->st_mode & S_IRWXU);
+    weir_status status = adopt(output, descriptor, output->path ? output->path : path, error);
     if (status == WEIR_OK)
         inherit_permissions(descriptor, old);
     return status;
@@ -160,7 +157,7 @@ static weir_status open_path(weir_output *output, const char *path, const char *
     if (is_written_by(STDERR_FILENO, &file))
         return open_standard(output, STDERR_FILENO, name, error);
     if (S_ISREG(file.st_mode))
-        return open_replacement(output, path, &file, in_use, error);
+        return open_replacement(output, path, &file, error);
     return adopt(output, open_for_writing(path, 0, 0), path, error);
 }
 
@@ -252,7 +249,7 @@ const char *weir_output_path(const weir_output *output)
     return output->path;
 }
 
-/* Another program that writes to the same path takes this .partial file for a stale one. */
+/* Someone may have put another file under the name meanwhile. */
 static bool still_owns_path(const weir_output *output)
 {
     struct stat now;

@@ -2,19 +2,27 @@
 #include "io/source.h"
 
 /* Cuts the block after the last packet wanted, and says whether that has come. */
-static bool apply_limit(weir_source *source, weir_packets *packets)
+static bool apply_limit(weir_source *source, struct block *block)
 {
+    weir_packets *packets = &block->packets;
     uint32_t count = 0;
     for (; count < packets->count && source->packets_wanted > 0; count++)
         source->packets_wanted -= packets->keep[count] != 0;
+    if (source->packets_wanted > 0)
+        return false;
+
+    uint32_t end =
+        count == 0 ? block->data_begin : packets->offset[count - 1] + packets->length[count - 1];
+    block->input_bytes -= block->data_end - end;
+    block->data_end = end;
     packets->count = count;
-    return source->packets_wanted == 0;
+    return true;
 }
 
 weir_status source_seal(weir_source *source, struct block *block, weir_error *error)
 {
     weir_status status = source->ops->seal(source, block, error);
-    if (source->has_limit && apply_limit(source, &block->packets)) {
+    if (source->has_limit && apply_limit(source, block)) {
         /* Damage past the last packet wanted is no concern of this run. */
         status = WEIR_OK;
         block->is_last = true;

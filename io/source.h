@@ -17,7 +17,7 @@ enum { BLOCK_PADDING = 128 };
 struct block {
     weir_packets packets;
     uint32_t data_begin, data_end; /* the range of packets.data that holds every packet */
-    uint64_t input_bytes;
+    uint64_t input_bytes;          /* that the block has used up */
     bool is_last;
 };
 

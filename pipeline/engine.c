@@ -35,13 +35,13 @@ static const struct range {
 } ranges[SETTINGS] = {
     [WEIR_BACKEND] = {0, WEIR_BACKEND_AUTO, WEIR_BACKEND_CUDA, ""},
     [WEIR_ISA] = {0, WEIR_ISA_AUTO, WEIR_ISA_AVX512, ""},
-    [WEIR_THREADS] = {0, 1, 1024, ""},
-    [WEIR_STREAMS] = {0, 1, 64, ""},
+    [WEIR_THREADS] = {0, 0, 1024, ""},
+    [WEIR_STREAMS] = {0, 0, 64, ""},
     [WEIR_BATCH_SIZE] = {0, 64, 1 << 30, " bytes"},
     [WEIR_RABIN_WINDOW] = {32, RABIN_MIN_WINDOW, RABIN_MAX_WINDOW, " bytes"},
     [WEIR_SELECT_BITS] = {8, 0, RABIN_MIN_DEGREE, ""},
     [WEIR_POLYNOMIAL] = {RABIN_DEFAULT_POLYNOMIAL, 0, UINT64_MAX, ""},
-    [WEIR_MAX_PER_PACKET] = {0, 1, UINT32_MAX, ""},
+    [WEIR_MAX_PER_PACKET] = {0, 0, UINT32_MAX, ""},
     [WEIR_SCOPE] = {WEIR_SCOPE_PAYLOAD, WEIR_SCOPE_PAYLOAD, WEIR_SCOPE_FRAME, ""},
 };
 

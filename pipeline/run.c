@@ -1,5 +1,6 @@
 #include "pipeline/run.h"
 
+#include "io/memory.h"
 #include "pipeline/pool.h"
 #include "pipeline/scheduler.h"
 
@@ -40,15 +41,17 @@ weir_status run_job(const struct job *job, weir_error *error)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "a source can be run only once");
     job->source->has_run = true;
 
+    /* A small file should not pay for memory and threads that it cannot use. */
+    const uint64_t size = job->source->size;
     const struct pool_plan plan = {
         .source = job->source,
         .device = job->device,
-        .batch_size = job->batch_size,
+        .batch_size = size ? at_most(job->batch_size, whole_pages(size + 1)) : job->batch_size,
         .rendered_per_hit = job->sink && job->sink->render ? job->sink->bytes_per_hit : 0,
     };
-    /* A small file should not pay for threads and batches that it cannot use. */
-    uint64_t blocks = job->source->size ? job->source->size / job->batch_size + 1 : UINT32_MAX;
-    uint32_t threads = (uint32_t)at_most(job->threads, blocks);
+    uint64_t blocks = size ? size / plan.batch_size + 1 : UINT32_MAX;
+    bool one_reader_is_enough = job->source->is_sequential && !job->device->runs_in_place;
+    uint32_t threads = one_reader_is_enough ? 1 : (uint32_t)at_most(job->threads, blocks);
     uint32_t batches_each = (uint32_t)at_most(
         batches_for_each(job, threads, pool_batch_footprint(&plan)), divide_up(blocks, threads));
 

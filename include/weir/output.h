@@ -15,7 +15,8 @@ extern "C" {
 typedef struct weir_output weir_output;
 
 /* The path "-" is standard output. Pipes, devices and new files are written directly. Where a
- * regular file exists, the bytes go to PATH.partial, which replaces it when closed complete.
+ * regular file exists, the bytes go to PATH.partial (or PATH.2.partial, and so on, if that is
+ * taken), which replaces it when closed complete.
  * `in_use` is a NULL-ended list of paths that must survive ("-" is standard input), or NULL:
  * writing over one of them, by any name or link, is refused with WEIR_ERROR_ARGUMENT. */
 weir_status weir_output_open(weir_output **output, const char *path, const char *const *in_use,

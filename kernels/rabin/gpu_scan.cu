@@ -189,8 +189,7 @@ static __global__ void __launch_bounds__(MAX_TEAMS *TILE_PIECES, 1)
             atomicAdd(&batch.totals->hits, first_hit == 0 ? hits : 0);
         }
 
-        /* Most tiles have no more hits than threads. Finding them gives earlier tiles time to end.
-         */
+        /* Most tiles have fewer hits than threads. Finding them lets earlier tiles end. */
         weir_hit hit = {};
         if (threadIdx.x < hits)
             hit = find_hit(tile, threadIdx.x, roller, batch.data, window);

@@ -25,8 +25,9 @@ enum {
 };
 
 struct strip {
-    uint32_t base;  /* of the first window, in the batch's data */
-    uint32_t words; /* of 64 windows */
+    uint32_t base;        /* of the first window, in the batch's data */
+    uint32_t words;       /* of 64 windows */
+    const uint8_t *ahead; /* the next line to prefetch; it carries over to the next strip */
     /* A bit where each packet's windows begin, and one just past where they end. A window with an
      * odd count of edges up to it is inside a packet, and half that count says which. */
     uint64_t edges[STRIP_WORDS + 1];
@@ -36,6 +37,14 @@ struct strip {
     uint64_t passed[STRIP_WORDS + 4];  /* a bit for each window that passed the filter */
     uint16_t candidate[MAX_STRIP + 2]; /* those inside packets */
 };
+
+/* A core has few reads in flight, so memory keeps up only if every phase of a strip asks for some.
+ */
+static inline void prefetch(const uint8_t **ahead, size_t step)
+{
+    _mm_prefetch((const char *)*ahead, _MM_HINT_T1);
+    *ahead += step;
+}
 
 static inline void add_edge(struct strip *strip, uint32_t at)
 {
@@ -73,9 +82,18 @@ ALWAYS_INLINE void filter_strip_with(const struct rabin *rabin, const uint8_t *d
     filter_start(&filter, rabin, data, tap_words);
 
     const size_t words = strip->words;
+    /* Spread over the filter what the last strip's other phases have left to prefetch. */
+    const uint8_t *ahead = data + PREFETCH_DISTANCE;
+    size_t done = (uintptr_t)strip->ahead - (uintptr_t)ahead;
+    if (done >= 64 * words)
+        done = 0;
+    const size_t step = 64 - done / words;
+    strip->ahead = ahead + 64 * words;
+    ahead += done;
+
     uint32_t edges = 0;
     for (size_t word = 0; word < words; word++, data += 64) {
-        _mm_prefetch((const char *)data + PREFETCH_DISTANCE, _MM_HINT_T1);
+        prefetch(&ahead, step);
         strip->passed[word] = filter_next(&filter, data, tap_words);
         strip->edges_before[word] = edges;
         edges += (uint32_t)_mm_popcnt_u64(strip->edges[word]);
@@ -155,6 +173,7 @@ static inline uint32_t list_candidates(struct strip *strip)
         uint32_t count = strip->words - first < 64 ? strip->words - first : 64;
         for (uint64_t words = nonzero_words(strip->passed + first, count); words != 0;
              words = _blsr_u64(words)) {
+            prefetch(&strip->ahead, 64);
             uint32_t word = first + (uint32_t)_tzcnt_u64(words);
             uint64_t windows = strip->passed[word] & inside_packets(strip, word);
             /* A word nearly always has one or two. Writing two regardless saves a random branch. */
@@ -188,6 +207,7 @@ ALWAYS_INLINE size_t collect_hits(const struct rabin *restrict rabin, struct rab
     for (uint32_t i = 0, candidates = list_candidates(strip); i < candidates; i++) {
         // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it cannot follow the counting
         uint32_t window = strip->candidate[i];
+        prefetch(&strip->ahead, 64);
         uint32_t packet = packet_at(strip, window);
         if (rabin_quota_is_spent(&cursor->quota, packet, max_per_packet))
             continue;
@@ -206,6 +226,7 @@ static inline size_t vector_scan(const struct rabin *rabin, struct rabin_cursor 
 {
     const uint32_t max_per_packet = rabin->settings.max_per_packet;
     struct strip strip;
+    strip.ahead = NULL;
     memset(strip.edges, 0, sizeof strip.edges);
     size_t count = 0;
     bool has_more = rabin_cursor_has_windows(rabin, cursor);

@@ -1,9 +1,12 @@
 /* A batch's five steps: metadata copy, sort, payload copy, kernel and result copy. */
 #include "pipeline/device/cuda_stream.h"
 
+#include "kernels/copy/gpu_copy.h"
+
 enum {
     COPY_ALIGNMENT = 256,
     TYPICAL_MIN_RECORD = 64,
+    MAX_ADVANCE = 16 << 20, /* allocated before a batch shows that it is needed */
 };
 
 enum place { ON_DEVICE, ON_HOST };
@@ -55,6 +58,8 @@ cudaError_t cuda_stream_open(struct cuda_stream *stream, size_t batch_size)
     for (size_t i = 0; stream->step_seconds && i < 2 * CUDA_STEPS; i++)
         RETURN_IF_CUDA_FAILS(cudaEventCreate(&stream->step_events[i / 2][i % 2]));
 
+    if (batch_size > MAX_ADVANCE)
+        batch_size = MAX_ADVANCE;
     uint32_t count = (uint32_t)(batch_size / TYPICAL_MIN_RECORD);
     RETURN_IF_CUDA_FAILS(reserve(&stream->host_totals, ON_HOST, sizeof(struct gpu_totals)));
     RETURN_IF_CUDA_FAILS(reserve(&stream->totals, ON_DEVICE, sizeof(struct gpu_totals)));
@@ -119,9 +124,8 @@ static cudaError_t enqueue(struct cuda_stream *stream, const struct batch *batch
     const struct block *block = batch->block;
     switch (step) {
     case STEP_METADATA_COPY:
-        return cudaMemcpyAsync(stream->frames.memory, stream->host_frames.memory,
-                               block->packets.count * sizeof(struct gpu_frame),
-                               cudaMemcpyHostToDevice, stream->stream);
+        return gpu_copy_small(stream->frames.memory, stream->host_frames.memory,
+                              block->packets.count * sizeof(struct gpu_frame), stream->stream);
     case STEP_SORT:
         return gpu_rabin_sort(stream->rabin, &stream->batch, stream->stream);
     case STEP_PAYLOAD_COPY:
@@ -191,8 +195,8 @@ cudaError_t cuda_stream_run(struct cuda_stream *stream, struct batch *batch)
 
     /* The count comes first, since a download longer than the hits would slow the uploads. */
     struct gpu_totals *totals = stream->host_totals.memory;
-    RETURN_IF_CUDA_FAILS(cudaMemcpyAsync(totals, stream->totals.memory, sizeof *totals,
-                                         cudaMemcpyDeviceToHost, stream->stream));
+    RETURN_IF_CUDA_FAILS(
+        gpu_copy_small(totals, stream->totals.memory, sizeof *totals, stream->stream));
     RETURN_IF_CUDA_FAILS(wait_for(stream));
     uint64_t left = totals->hits - stream->next_hit;
     batch->has_more = left > batch->hit_capacity;

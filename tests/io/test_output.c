@@ -101,11 +101,12 @@ static void test_an_old_file_is_replaced_only_when_complete(void **state)
     assert_holds("old.partial", "unfinished");
 
     weir_output *output = open_with_text(path.text, "new");
-    assert_string_equal(weir_output_path(output), scratch_path("old.partial").text);
+    assert_string_equal(weir_output_path(output), scratch_path("old.2.partial").text);
     assert_holds("old", "old");
     assert_ok(weir_output_close(output, true, &error), &error);
     assert_holds("old", "new");
-    assert_false(mode_of("old.partial"));
+    assert_false(mode_of("old.2.partial"));
+    assert_holds("old.partial", "unfinished");
 }
 
 static void test_only_a_complete_output_may_be_empty(void **state)
@@ -175,8 +176,7 @@ static void test_files_in_use_survive(void **state)
     (void)state;
     struct path input = scratch_file("in.partial", "input", 5);
     assert_int_equal(link(input.text, scratch_path("hard").text), 0);
-    const struct path names[] = {input, scratch_path("hard"), scratch_link("soft", "in.partial"),
-                                 scratch_file("in", "old", 3)};
+    const struct path names[] = {input, scratch_path("hard"), scratch_link("soft", "in.partial")};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         assert_int_equal(try_open(names[i].text, input.text), WEIR_ERROR_ARGUMENT);
         assert_contains(error.message, input.text);
@@ -192,6 +192,7 @@ static void test_files_in_use_survive(void **state)
     restore(STDOUT_FILENO, saved);
     assert_int_equal(through_standard_output, WEIR_ERROR_ARGUMENT);
 
+    assert_ok(try_open(scratch_file("in", "old", 3).text, input.text), &error);
     assert_holds("in.partial", "input");
     assert_ok(try_open("/dev/null", "/dev/null"), &error);
 }
@@ -272,8 +273,8 @@ static void test_a_second_writer_does_not_get_published_unfinished(void **state)
     struct path path = scratch_file("shared", "old", 3);
     weir_output *first = open_with_text(path.text, "first");
     weir_output *second = open_with_text(path.text, "second");
-    assert_int_equal(weir_output_close(first, true, &error), WEIR_ERROR_SYSTEM);
-    assert_holds("shared", "old");
+    assert_ok(weir_output_close(first, true, &error), &error);
+    assert_holds("shared", "first");
     assert_ok(weir_output_close(second, true, &error), &error);
     assert_holds("shared", "second");
 }

@@ -194,6 +194,10 @@ static void the_limit_counts_packets_that_pass_the_filter(void **state)
         }
         assert_first_packets(&found, &capture, count);
         assert_int_equal(found.counter[WEIR_PACKETS_FILTERED], count - passed);
+        options.batch_size = 1 << 17;
+        struct collection whole = collect(save_capture(&capture).text, options);
+        assert_int_equal(found.counter[WEIR_INPUT_BYTES], whole.counter[WEIR_INPUT_BYTES]);
+        collection_free(&whole);
         collection_free(&found);
         built_capture_free(&capture);
     }
@@ -222,6 +226,36 @@ static void a_filter_fails_only_on_a_link_type_that_has_packets(void **state)
     assert_first_packets(&found, &capture, 1);
     collection_free(&found);
     built_capture_free(&capture);
+}
+
+static void a_filter_may_match_nothing_on_a_link_type(void **state)
+{
+    (void)state;
+    const uint8_t to_everyone[20] = {0x45, [16] = 0xff, 0xff, 0xff, 0xff};
+    struct built_capture capture = {0};
+    put_pcap_header(&capture, PCAP_MICROSECONDS, false, RAW_IP);
+    put_pcap_packet(&capture, to_everyone, sizeof to_everyone);
+    const char *filters[] = {"arp", "ip broadcast"};
+    for (size_t i = 0; i < COUNT_OF(filters); i++) {
+        struct collection found =
+            collect(save_capture(&capture).text,
+                    (struct collect_options){.threads = 1, .batch_size = 64, .filter = filters[i]});
+        assert_ok(found.status, &found.error);
+        assert_int_equal(found.keep.data[0], i);
+        collection_free(&found);
+    }
+    built_capture_free(&capture);
+}
+
+static void bad_syntax_is_found_before_the_input_is_opened(void **state)
+{
+    (void)state;
+    weir_source *source;
+    weir_error error;
+    assert_int_equal(
+        weir_source_open_file(&source, scratch_path("missing").text, "tcp and (", &error),
+        WEIR_ERROR_ARGUMENT);
+    assert_contains(error.message, "syntax error");
 }
 
 static void compare_with_libpcap(const struct corpus_capture *capture, void *seed)
@@ -281,6 +315,8 @@ int main(void)
         cmocka_unit_test(converts_each_time_resolution),
         cmocka_unit_test(the_limit_counts_packets_that_pass_the_filter),
         cmocka_unit_test(a_filter_fails_only_on_a_link_type_that_has_packets),
+        cmocka_unit_test(a_filter_may_match_nothing_on_a_link_type),
+        cmocka_unit_test(bad_syntax_is_found_before_the_input_is_opened),
         cmocka_unit_test(agrees_with_libpcap_on_the_corpus),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -22,7 +22,7 @@ static const struct target {
     {"avx2 wide", .variant = 2},
     {"avx512", .variant = 3},
     {"cuda", .is_cuda = true},
-    {"gpu unsorted, with Turing's shared memory", .is_cuda = true,
+    {"cuda unsorted, with Turing's shared memory", .is_cuda = true,
      .cuda = {.leaves_unsorted = true, .shared_memory = 64 << 10}},
 };
 
@@ -261,11 +261,13 @@ int main(int argc, char **argv)
         cmocka_unit_test(matches_the_corpus),
     };
     int failed = 0;
+    bool has_run = false;
     for (target = targets; target < targets + COUNT_OF(targets); target++) {
         if (argc > 1 && strncmp(target->name, argv[1], strlen(argv[1])) != 0)
             continue;
+        has_run = true;
         printf("%s:\n", target->name);
         failed += cmocka_run_group_tests_name(target->name, tests, NULL, NULL);
     }
-    return failed;
+    return has_run ? failed : 1;
 }
