@@ -38,8 +38,7 @@ struct strip {
     uint16_t candidate[MAX_STRIP + 2]; /* those inside packets */
 };
 
-/* A core has few reads in flight, so memory keeps up only if every phase of a strip asks for some.
- */
+/* A core has few reads in flight, so memory keeps up only if each phase asks for some. */
 static inline void prefetch(const uint8_t **ahead, size_t step)
 {
     _mm_prefetch((const char *)*ahead, _MM_HINT_T1);
@@ -73,8 +72,6 @@ static inline bool gather_strip(const struct rabin *rabin, struct rabin_cursor *
     }
 }
 
-/* Where the stores go does not depend on the data. On a processor that is set not to guess at store
- * addresses, as many cloud hosts are, each step would otherwise wait for the one before. */
 ALWAYS_INLINE void filter_strip_with(const struct rabin *rabin, const uint8_t *data,
                                      struct strip *strip, const uint32_t tap_words)
 {

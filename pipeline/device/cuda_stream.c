@@ -5,7 +5,7 @@
 
 enum {
     COPY_ALIGNMENT = 256,
-    TYPICAL_MIN_RECORD = 64,
+    MIN_RECORD = 16,
     MAX_ADVANCE = 16 << 20, /* allocated before a batch shows that it is needed */
 };
 
@@ -60,7 +60,8 @@ cudaError_t cuda_stream_open(struct cuda_stream *stream, size_t batch_size)
 
     if (batch_size > MAX_ADVANCE)
         batch_size = MAX_ADVANCE;
-    uint32_t count = (uint32_t)(batch_size / TYPICAL_MIN_RECORD);
+    /* Room for the most packets that a capture can put in a batch, cut ones included. */
+    uint32_t count = (uint32_t)(batch_size / MIN_RECORD + 2);
     RETURN_IF_CUDA_FAILS(reserve(&stream->host_totals, ON_HOST, sizeof(struct gpu_totals)));
     RETURN_IF_CUDA_FAILS(reserve(&stream->totals, ON_DEVICE, sizeof(struct gpu_totals)));
     RETURN_IF_CUDA_FAILS(reserve_frames(stream, count));

@@ -137,6 +137,27 @@ static void reads_a_pipe_that_trickles(void **state)
     }
 }
 
+/* Before version 2.3 the wire length came first, and in 2.3 it may. */
+static void reads_the_lengths_of_old_versions(void **state)
+{
+    (void)state;
+    uint64_t seed = 8;
+    for (uint8_t minor_version = 2; minor_version <= 3; minor_version++) {
+        struct built_capture capture = random_capture(&seed, 0, 20);
+        capture.file.data[6] = minor_version;
+        for (size_t i = 0; i < 20; i += minor_version - 1U) {
+            uint8_t *lengths =
+                capture.file.data + (i == 0 ? 24 : built_record_end(&capture, i - 1)) + 8;
+            uint8_t captured[4];
+            memcpy(captured, lengths, 4);
+            memcpy(lengths, lengths + 4, 4);
+            memcpy(lengths + 4, captured, 4);
+        }
+        assert_reads_whole(save_capture(&capture).text, &capture, random_shape(&seed));
+        built_capture_free(&capture);
+    }
+}
+
 static void converts_each_time_resolution(void **state)
 {
     (void)state;
@@ -312,6 +333,7 @@ int main(void)
         cmocka_unit_test(reads_blocks_of_empty_records_and_records_of_many_blocks),
         cmocka_unit_test(reads_compressed_captures),
         cmocka_unit_test(reads_a_pipe_that_trickles),
+        cmocka_unit_test(reads_the_lengths_of_old_versions),
         cmocka_unit_test(converts_each_time_resolution),
         cmocka_unit_test(the_limit_counts_packets_that_pass_the_filter),
         cmocka_unit_test(a_filter_fails_only_on_a_link_type_that_has_packets),
