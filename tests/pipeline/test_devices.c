@@ -1,5 +1,5 @@
 /* Every device gives the scalar kernel's results, whatever the threads, streams and batch size.
- * An argument picks the devices whose names start with it. */
+ * An argument picks the devices whose names start with it, and a second fixes the streams. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +27,7 @@ static const struct target {
 };
 
 static const struct target *target;
+static uint32_t fixed_streams;
 
 static const struct rabin_settings on_frames = {RABIN_DEFAULT_POLYNOMIAL, 32, 8, 0, true};
 static const struct rabin_settings on_payloads = {RABIN_DEFAULT_POLYNOMIAL, 32, 8, 0, false};
@@ -38,7 +39,7 @@ static weir_status open_device(const struct target *on, const struct rabin *rabi
         return cpu_open(&options->device, rabin, rabin_variant(on->variant), options->threads,
                         error);
     struct cuda_options cuda = on->cuda;
-    cuda.streams = streams;
+    cuda.streams = fixed_streams ? fixed_streams : streams;
     cuda.batch_size = options->batch_size;
     return cuda_open(&options->device, rabin, &cuda, error);
 }
@@ -260,6 +261,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(takes_very_many_packets_in_a_batch),
         cmocka_unit_test(matches_the_corpus),
     };
+    fixed_streams = argc > 2 ? (uint32_t)strtoul(argv[2], NULL, 10) : 0;
     int failed = 0;
     bool has_run = false;
     for (target = targets; target < targets + COUNT_OF(targets); target++) {
