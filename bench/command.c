@@ -123,14 +123,14 @@ static struct command prepare(const char *weir, const char *size, uint64_t *byte
 }
 
 /* Asks a child, so that this process stays small. */
-static bool can_use_cuda(const struct command *command)
+static bool can_use_cuda(void)
 {
     pid_t child = fork();
     if (child == 0)
         _exit(has_gpu() ? 0 : 1);
     int status = 1;
     if (child < 0 || waitpid(child, &status, 0) < 0)
-        die("cannot look for a GPU for %s", command->weir);
+        die("cannot look for a GPU");
     return status == 0;
 }
 
@@ -151,7 +151,7 @@ void bench_command(const char *weir)
     print_figure("text to /dev/null", gigabytes_a_second(bytes, seconds), "GB/s", peer, libpcap);
     print_figure("peak resident memory", command.peak_mebibytes, "MiB", NULL, 0);
 
-    if (can_use_cuda(&large)) {
+    if (can_use_cuda()) {
         command = large;
         command.options[0] = "--backend=cuda";
         seconds = median_seconds(run_command, &command, 3);

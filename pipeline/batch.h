@@ -4,9 +4,9 @@
 
 #include "io/source.h"
 
-/* What a batch adds to the counters. */
+/* What the host counts of a batch. */
 struct tally {
-    uint64_t bytes, filtered, payload_bytes, fingerprints, fingerprints_xor;
+    uint64_t bytes, filtered, fingerprints, fingerprints_xor;
 };
 
 struct batch {

@@ -22,7 +22,6 @@ static void tally_hits(struct batch *batch)
         fingerprints_xor ^= batch->hits[i].fingerprint;
     batch->tally.fingerprints_xor ^= fingerprints_xor;
     batch->tally.fingerprints += batch->hit_count;
-    batch->tally.payload_bytes = batch->payload_bytes;
 }
 
 weir_status job_run_part(const struct job *job, uint32_t stream, struct batch *batch,
@@ -30,9 +29,11 @@ weir_status job_run_part(const struct job *job, uint32_t stream, struct batch *b
 {
     if (batch->part == 0)
         batch->tally = tally_packets(&batch->block->packets);
-    batch->has_more = false;
-    if (batch->block->packets.count == 0)
+    if (batch->block->packets.count == 0) {
+        batch->has_more = false;
+        batch->payload_bytes = 0;
         return WEIR_OK;
+    }
 
     if (job->device->ops->run(job->device, stream, batch, error))
         return error->status;
@@ -64,7 +65,7 @@ weir_status job_commit(const struct job *job, struct batch *batch, weir_error *e
     counter_add(counters, WEIR_INPUT_BYTES, batch->block->input_bytes);
     counter_add(counters, WEIR_BYTES_IN, batch->tally.bytes);
     counter_add(counters, WEIR_PACKETS_FILTERED, batch->tally.filtered);
-    counter_add(counters, WEIR_PAYLOAD_BYTES, batch->tally.payload_bytes);
+    counter_add(counters, WEIR_PAYLOAD_BYTES, batch->payload_bytes);
     counter_add(counters, WEIR_FINGERPRINTS, batch->tally.fingerprints);
     counter_set(counters, WEIR_FINGERPRINTS_XOR,
                 counter_get(counters, WEIR_FINGERPRINTS_XOR) ^ batch->tally.fingerprints_xor);
