@@ -104,6 +104,7 @@ struct packet_record {
     uint32_t offset, length, wire_length;
     int64_t time;
     uint16_t interface;
+    uint8_t direction;
 };
 
 static inline void walk_add(struct walk *walk, const struct interface *interface,
@@ -116,6 +117,7 @@ static inline void walk_add(struct walk *walk, const struct interface *interface
     walk->columns.wire_length[i] = packet.wire_length;
     walk->columns.interface[i] = packet.interface;
     walk->columns.link_type[i] = interface->link_type;
+    walk->columns.direction[i] = packet.direction;
     walk->columns.keep[i] =
         !interface->program || filter_accepts(interface->program, walk->data + packet.offset,
                                               packet.length, packet.wire_length);

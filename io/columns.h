@@ -8,10 +8,10 @@ struct columns {
     int64_t *time;
     uint32_t *offset, *length, *wire_length;
     uint16_t *interface, *link_type;
-    uint8_t *keep;
+    uint8_t *keep, *direction;
 };
 
-enum { COLUMNS_BYTES_PER_PACKET = 8 + 3 * 4 + 2 * 2 + 1 };
+enum { COLUMNS_BYTES_PER_PACKET = 8 + 3 * 4 + 2 * 2 + 2 };
 
 /* Lays the arrays out in `capacity` * COLUMNS_BYTES_PER_PACKET bytes. */
 static inline struct columns columns_in(void *memory, size_t capacity)
@@ -24,6 +24,7 @@ static inline struct columns columns_in(void *memory, size_t capacity)
     columns.interface = (uint16_t *)(columns.wire_length + capacity);
     columns.link_type = columns.interface + capacity;
     columns.keep = (uint8_t *)(columns.link_type + capacity);
+    columns.direction = columns.keep + capacity;
     return columns;
 }
 
@@ -40,6 +41,7 @@ static inline weir_packets columns_view(const struct columns *columns, const uin
         .interface = columns->interface + first,
         .link_type = columns->link_type + first,
         .keep = columns->keep + first,
+        .direction = columns->direction + first,
     };
 }
 

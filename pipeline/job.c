@@ -2,7 +2,8 @@
 
 static weir_results results_of(const struct batch *batch)
 {
-    return (weir_results){&batch->block->packets, batch->hits, batch->hit_count, batch->part};
+    return (weir_results){&batch->block->packets, batch->hits, batch->hit_count, batch->part,
+                          NULL};
 }
 
 static struct tally tally_packets(const weir_packets *packets)

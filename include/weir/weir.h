@@ -2,13 +2,17 @@
 #ifndef WEIR_WEIR_H
 #define WEIR_WEIR_H
 
+#include <weir/dedup.h>
 #include <weir/engine.h>
 #include <weir/error.h>
 #include <weir/generate.h>
 #include <weir/output.h>
 #include <weir/packets.h>
+#include <weir/queue.h>
 #include <weir/sink.h>
 #include <weir/source.h>
+#include <weir/verdict.h>
+#include <weir/writer.h>
 
 #define WEIR_VERSION "0.1.0"
 
