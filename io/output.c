@@ -2,21 +2,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/descriptor.h"
+
 struct weir_output {
-    int descriptor;
-    char *path;       /* where the bytes go */
-    char *replaced;   /* the file that `path` replaces when complete, or NULL */
-    struct stat file; /* of `descriptor` */
-    bool created;     /* `path` is a file that this output made */
-    bool has_bytes, has_failed;
+    struct descriptor descriptor;
+    char *path;     /* where the bytes go */
+    char *replaced; /* the file that `path` replaces when complete, or NULL */
+    bool created;   /* `path` is a file that this output made */
+    bool has_failed;
 };
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -62,8 +61,8 @@ static int open_for_writing(const char *path, int flags, mode_t mode)
 /* Takes the result of the call that just opened `name`. */
 static weir_status adopt(weir_output *output, int descriptor, const char *name, weir_error *error)
 {
-    output->descriptor = descriptor;
-    if (descriptor < 0 || fstat(descriptor, &output->file) != 0)
+    output->descriptor.number = descriptor;
+    if (descriptor < 0 || fstat(descriptor, &output->descriptor.file) != 0)
         return weir_fail_errno(error, "cannot write %s", name);
     if (!output->path)
         output->path = output->created ? follow_links(name) : strdup(name);
@@ -175,12 +174,12 @@ weir_status weir_output_open(weir_output **output, const char *path, const char 
     weir_output *opened = calloc(1, sizeof *opened);
     if (!opened)
         return weir_fail_errno(error, "cannot write %s", path);
-    opened->descriptor = -1;
+    opened->descriptor.number = -1;
 
     weir_status status = open_path(opened, path, in_use, error);
     if (status != WEIR_OK) {
-        if (opened->descriptor >= 0)
-            close(opened->descriptor);
+        if (opened->descriptor.number >= 0)
+            close(opened->descriptor.number);
         free_output(opened);
         return status;
     }
@@ -188,60 +187,21 @@ weir_status weir_output_open(weir_output **output, const char *path, const char 
     return WEIR_OK;
 }
 
-static bool wait_for_room(int descriptor)
+weir_status weir_output_write_parts(weir_output *output, const struct iovec *parts, size_t count,
+                                    weir_error *error)
 {
-    struct pollfd event = {.fd = descriptor, .events = POLLOUT};
-    return TEMP_FAILURE_RETRY(poll(&event, 1, -1)) > 0;
-}
-
-/* Returns 0 or an errno value. */
-static int write_all(weir_output *output, const uint8_t *bytes, size_t size)
-{
-    while (size > 0) {
-        ssize_t count = TEMP_FAILURE_RETRY(write(output->descriptor, bytes, size));
-        if (count < 0 && errno == EAGAIN && wait_for_room(output->descriptor))
-            continue;
-        if (count <= 0)
-            return count < 0 ? errno : ENOSPC;
-        output->has_bytes = true;
-        bytes += count;
-        size -= (size_t)count;
-    }
-    return 0;
-}
-
-/* The same, but a reader that has gone gives EPIPE and no signal. */
-static int write_all_to_pipe(weir_output *output, const uint8_t *bytes, size_t size)
-{
-    sigset_t broken_pipe;
-    sigset_t previous_mask;
-    sigset_t pending_before;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &previous_mask);
-    sigpending(&pending_before);
-
-    int cause = write_all(output, bytes, size);
-
-    /* A signal that was already pending belongs to the program, and stays. */
-    if (cause == EPIPE && !sigismember(&pending_before, SIGPIPE))
-        TEMP_FAILURE_RETRY(sigtimedwait(&broken_pipe, NULL, &(struct timespec){0}));
-    pthread_sigmask(SIG_SETMASK, &previous_mask, NULL);
-    return cause;
-}
-
-weir_status weir_output_write(weir_output *output, const void *bytes, size_t size,
-                              weir_error *error)
-{
-    if (size == 0)
-        return WEIR_OK;
-    bool can_break = S_ISFIFO(output->file.st_mode) || S_ISSOCK(output->file.st_mode);
-    int cause = can_break ? write_all_to_pipe(output, bytes, size) : write_all(output, bytes, size);
+    int cause = descriptor_write(&output->descriptor, parts, count);
     if (cause == 0)
         return WEIR_OK;
     output->has_failed = true;
     errno = cause;
     return weir_fail_errno(error, "cannot write %s", output->path);
+}
+
+weir_status weir_output_write(weir_output *output, const void *bytes, size_t size,
+                              weir_error *error)
+{
+    return weir_output_write_parts(output, &(struct iovec){(void *)bytes, size}, 1, error);
 }
 
 const char *weir_output_path(const weir_output *output)
@@ -253,7 +213,7 @@ const char *weir_output_path(const weir_output *output)
 static bool still_owns_path(const weir_output *output)
 {
     struct stat now;
-    return lstat(output->path, &now) == 0 && is_same_file(&now, &output->file);
+    return lstat(output->path, &now) == 0 && is_same_file(&now, &output->descriptor.file);
 }
 
 static weir_status replace(const weir_output *output, bool owns_path, weir_error *error)
@@ -275,12 +235,12 @@ weir_status weir_output_close(weir_output *output, bool complete, weir_error *er
 
     weir_status status = WEIR_OK;
     /* Linux frees the descriptor even after EINTR: a retry could close another thread's. */
-    if (close(output->descriptor) != 0 && errno != EINTR)
+    if (close(output->descriptor.number) != 0 && errno != EINTR)
         status = weir_fail_errno(error, "cannot close %s", output->path);
     else if (complete && output->replaced)
         status = replace(output, owns_path, error);
 
-    if (!complete && !output->has_bytes && owns_path)
+    if (!complete && !output->descriptor.has_bytes && owns_path)
         unlink(output->path);
     free_output(output);
     return status;

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/uio.h>
 
 #include <weir/error.h>
 #include <weir/sink.h>
@@ -25,6 +26,10 @@ weir_status weir_output_open(weir_output **output, const char *path, const char 
 /* Writes everything at once, with no buffer. */
 weir_status weir_output_write(weir_output *output, const void *bytes, size_t size,
                               weir_error *error);
+
+/* The same for any number of pieces, in order. */
+weir_status weir_output_write_parts(weir_output *output, const struct iovec *parts, size_t count,
+                                    weir_error *error);
 
 /* Where the bytes are while the output is open, and where they stay if it is closed incomplete. */
 const char *weir_output_path(const weir_output *output);

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -327,6 +328,20 @@ static void *drain_pipe(void *argument)
     return NULL;
 }
 
+/* More parts than one writev takes: a long run of empty ones, many short ones, and a long one. */
+static void write_in_parts(weir_output *output, uint8_t *bytes, size_t size)
+{
+    static struct iovec parts[5 * IOV_MAX];
+    size_t done = 0;
+    for (size_t i = 2 * (size_t)IOV_MAX; i < COUNT_OF(parts); i++) {
+        size_t length = i + 2 == COUNT_OF(parts) ? size - done : i % 300;
+        parts[i] = (struct iovec){bytes + done, length < size - done ? length : size - done};
+        done += parts[i].iov_len;
+    }
+    assert_ok(weir_output_write_parts(output, NULL, 0, &error), &error);
+    assert_ok(weir_output_write_parts(output, parts, COUNT_OF(parts), &error), &error);
+}
+
 static void test_a_non_blocking_pipe_takes_everything(void **state)
 {
     (void)state;
@@ -340,7 +355,7 @@ static void test_a_non_blocking_pipe_takes_everything(void **state)
     struct drain drain = {.descriptor = ends[0]};
     pthread_t reader;
     assert_int_equal(pthread_create(&reader, NULL, drain_pipe, &drain), 0);
-    assert_ok(weir_output_write(output, sent, sizeof sent, &error), &error);
+    write_in_parts(output, sent, sizeof sent);
     assert_ok(weir_output_close(output, true, &error), &error);
     pthread_join(reader, NULL);
     assert_int_equal(drain.received.size, sizeof sent);
