@@ -1,6 +1,6 @@
 /* Writes to a file descriptor that end only when everything is written or the system refuses. */
-#ifndef WEIR_IO_DESCRIPTOR_H
-#define WEIR_IO_DESCRIPTOR_H
+#ifndef IO_DESCRIPTOR_H
+#define IO_DESCRIPTOR_H
 
 #include <stdbool.h>
 #include <stddef.h>

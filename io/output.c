@@ -1,4 +1,4 @@
-#include <weir/output.h>
+#include "io/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -202,6 +202,11 @@ weir_status weir_output_write(weir_output *output, const void *bytes, size_t siz
                               weir_error *error)
 {
     return weir_output_write_parts(output, &(struct iovec){(void *)bytes, size}, 1, error);
+}
+
+bool output_is_empty(const weir_output *output)
+{
+    return !output->descriptor.has_bytes;
 }
 
 const char *weir_output_path(const weir_output *output)
