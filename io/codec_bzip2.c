@@ -3,6 +3,7 @@
 #include <bzlib.h>
 
 #include "io/codec_adapter.h"
+#include "io/encoder_adapter.h"
 
 static void *bzip2_open(void)
 {
@@ -55,3 +56,22 @@ const struct codec codec_bzip2 = {
     .step = bzip2_step,
     .close = bzip2_close,
 };
+
+/* Each slice is a stream of its own, which is also the only way to end a block on a whole byte. */
+static size_t bzip2_slice(const uint8_t *in, size_t size, uint8_t *out)
+{
+    enum { LEVEL = SLICE_SIZE / 100000 + 1 };
+    unsigned used = SLICE_ROOM;
+    int result = BZ2_bzBuffToBuffCompress((char *)out, &used, (char *)in, (unsigned)size, LEVEL,
+                                          /*verbosity=*/0, /*workFactor=*/0);
+    return result == BZ_OK ? used : 0;
+}
+
+static enum encoder_outcome bzip2_encode(void *stream, struct codec_buffers *buffers,
+                                         enum encoder_goal goal)
+{
+    (void)stream, (void)goal;
+    return encode_slices(bzip2_slice, buffers);
+}
+
+const struct encoding encoding_bzip2 = {.suffix = ".bz2", .step = bzip2_encode};

@@ -1,9 +1,12 @@
+#include <endian.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "io/codec_adapter.h"
+#include "io/encoder_adapter.h"
 
 /* Added to the window bits, this asks for gzip's header and checksum in place of zlib's. */
 enum { GZIP_WRAPPER = 16 };
@@ -59,4 +62,66 @@ const struct codec codec_gzip = {
     .open = gzip_open,
     .step = gzip_step,
     .close = gzip_close,
+};
+
+/* The output is one member (RFC 1952), since some readers stop silently after the first. */
+struct gzip_member {
+    bool has_begun;
+    uint32_t crc, size; /* of the plain bytes; the size wraps */
+};
+
+static void *gzip_open_encoder(unsigned threads)
+{
+    (void)threads;
+    return calloc(1, sizeof(struct gzip_member));
+}
+
+/* A sync flush ends on a whole byte and marks no block as the last, so slices can be joined. */
+static size_t deflate_slice(const uint8_t *in, size_t size, uint8_t *out)
+{
+    enum { NO_WRAPPER = -MAX_WBITS, MEMORY_LEVEL = 8 };
+    z_stream stream = {.next_in = in, .avail_in = (uInt)size, .avail_out = SLICE_ROOM};
+    stream.next_out = out;
+    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, NO_WRAPPER, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        return 0;
+    int result = deflate(&stream, Z_SYNC_FLUSH);
+    deflateEnd(&stream);
+    return result == Z_OK ? SLICE_ROOM - stream.avail_out : 0;
+}
+
+static void put_bytes(struct codec_buffers *buffers, const void *bytes, size_t size)
+{
+    memcpy(buffers->out, bytes, size);
+    codec_advance(buffers, 0, size);
+}
+
+static enum encoder_outcome gzip_encode(void *stream, struct codec_buffers *buffers,
+                                        enum encoder_goal goal)
+{
+    /* No name and no time; the fastest level; Unix. */
+    static const uint8_t header[] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 4, 3};
+    static const uint8_t empty_last_block[] = {0x03, 0x00};
+
+    struct gzip_member *member = stream;
+    if (!member->has_begun)
+        put_bytes(buffers, header, sizeof header);
+    member->has_begun = true;
+    member->crc = (uint32_t)crc32_z(member->crc, buffers->in, buffers->in_size);
+    member->size += (uint32_t)buffers->in_size;
+
+    enum encoder_outcome outcome = encode_slices(deflate_slice, buffers);
+    if (goal == ENCODER_END) {
+        const uint32_t trailer[] = {htole32(member->crc), htole32(member->size)};
+        put_bytes(buffers, empty_last_block, sizeof empty_last_block);
+        put_bytes(buffers, trailer, sizeof trailer);
+    }
+    return outcome;
+}
+
+const struct encoding encoding_gzip = {
+    .suffix = ".gz",
+    .open = gzip_open_encoder,
+    .close = free,
+    .step = gzip_encode,
 };

@@ -3,6 +3,7 @@
 #include <lzma.h>
 
 #include "io/codec_adapter.h"
+#include "io/encoder_adapter.h"
 
 /* liblzma's limit covers its tables as well as the window. */
 #define MEMORY_LIMIT ((UINT64_C(1) << CODEC_WINDOW_LOG_MAX) + (UINT64_C(1) << 20))
@@ -66,3 +67,21 @@ const struct codec codec_xz = {
     .step = xz_step,
     .close = xz_close,
 };
+
+/* Each slice is a stream of its own, as the format allows. Preset 0 looks back no further. */
+static size_t xz_slice(const uint8_t *in, size_t size, uint8_t *out)
+{
+    size_t used = 0;
+    lzma_ret result =
+        lzma_easy_buffer_encode(0, LZMA_CHECK_CRC64, NULL, in, size, out, &used, SLICE_ROOM);
+    return result == LZMA_OK ? used : 0;
+}
+
+static enum encoder_outcome xz_encode(void *stream, struct codec_buffers *buffers,
+                                      enum encoder_goal goal)
+{
+    (void)stream, (void)goal;
+    return encode_slices(xz_slice, buffers);
+}
+
+const struct encoding encoding_xz = {.suffix = ".xz", .step = xz_encode};

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static bool wait_for_room(int number)
@@ -39,27 +40,43 @@ static int write_all(struct descriptor *descriptor, const struct iovec *parts, s
     }
 }
 
-static int write_all_to_pipe(struct descriptor *descriptor, const struct iovec *parts, size_t count)
+/* The system sends `signal` to the writing thread when a write fails with `signalled_cause`. */
+static int write_all_without(int signal, int signalled_cause, struct descriptor *descriptor,
+                             const struct iovec *parts, size_t count)
 {
-    sigset_t broken_pipe;
+    sigset_t unwanted;
     sigset_t previous_mask;
     sigset_t pending_before;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &previous_mask);
+    sigemptyset(&unwanted);
+    sigaddset(&unwanted, signal);
+    pthread_sigmask(SIG_BLOCK, &unwanted, &previous_mask);
     sigpending(&pending_before);
 
     int cause = write_all(descriptor, parts, count);
 
     /* A signal that was already pending belongs to the program, and stays. */
-    if (cause == EPIPE && !sigismember(&pending_before, SIGPIPE))
-        TEMP_FAILURE_RETRY(sigtimedwait(&broken_pipe, NULL, &(struct timespec){0}));
+    if (cause == signalled_cause && !sigismember(&pending_before, signal))
+        TEMP_FAILURE_RETRY(sigtimedwait(&unwanted, NULL, &(struct timespec){0}));
     pthread_sigmask(SIG_SETMASK, &previous_mask, NULL);
     return cause;
 }
 
+bool descriptor_adopt(struct descriptor *descriptor, int number)
+{
+    struct rlimit size;
+    if (number < 0)
+        return false;
+    *descriptor = (struct descriptor){.number = number,
+                                      .has_size_limit = getrlimit(RLIMIT_FSIZE, &size) != 0 ||
+                                                        size.rlim_cur != RLIM_INFINITY};
+    return fstat(number, &descriptor->file) == 0;
+}
+
 int descriptor_write(struct descriptor *descriptor, const struct iovec *parts, size_t count)
 {
-    bool can_break = S_ISFIFO(descriptor->file.st_mode) || S_ISSOCK(descriptor->file.st_mode);
-    return (can_break ? write_all_to_pipe : write_all)(descriptor, parts, count);
+    if (S_ISFIFO(descriptor->file.st_mode) || S_ISSOCK(descriptor->file.st_mode))
+        return write_all_without(SIGPIPE, EPIPE, descriptor, parts, count);
+    if (descriptor->has_size_limit)
+        return write_all_without(SIGXFSZ, EFBIG, descriptor, parts, count);
+    return write_all(descriptor, parts, count);
 }

@@ -10,10 +10,15 @@
 struct descriptor {
     int number;
     struct stat file;
+    bool has_size_limit;
     bool has_bytes; /* some write succeeded, at least in part */
 };
 
-/* Returns 0 or an errno value. A reader that has gone gives EPIPE, and no signal. */
+/* Takes the result of open or dup. Failure leaves its cause in errno. */
+bool descriptor_adopt(struct descriptor *descriptor, int number);
+
+/* Returns 0 or an errno value. A reader that has gone gives EPIPE, and the limit on a file's size
+ * EFBIG, with no signal. */
 int descriptor_write(struct descriptor *descriptor, const struct iovec *parts, size_t count);
 
 #endif

@@ -9,13 +9,16 @@
 #include <unistd.h>
 
 #include "io/descriptor.h"
+#include "io/encoder.h"
 
 struct weir_output {
     struct descriptor descriptor;
-    char *path;     /* where the bytes go */
-    char *replaced; /* the file that `path` replaces when complete, or NULL */
-    bool created;   /* `path` is a file that this output made */
-    bool has_failed;
+    struct encoder *encoder; /* NULL for plain bytes */
+    char *path;              /* where the bytes go */
+    char *replaced;          /* the file that `path` replaces when complete, or NULL */
+    bool created;            /* `path` is a file that this output made */
+    bool was_given_bytes;
+    int failure; /* the errno value of a failed write, or 0 */
 };
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -23,11 +26,11 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* Only regular files count: a terminal, a socket or /dev/null can serve both directions. */
+/* A terminal, a socket or /dev/null can serve both directions. */
 static weir_status check_not_in_use(const struct stat *file, const char *name,
                                     const char *const *in_use, weir_error *error)
 {
-    if (!in_use || !S_ISREG(file->st_mode))
+    if (!in_use || S_ISCHR(file->st_mode) || S_ISSOCK(file->st_mode))
         return WEIR_OK;
     for (; *in_use; in_use++) {
         bool standard = strcmp(*in_use, "-") == 0;
@@ -61,8 +64,7 @@ static int open_for_writing(const char *path, int flags, mode_t mode)
 /* Takes the result of the call that just opened `name`. */
 static weir_status adopt(weir_output *output, int descriptor, const char *name, weir_error *error)
 {
-    output->descriptor.number = descriptor;
-    if (descriptor < 0 || fstat(descriptor, &output->descriptor.file) != 0)
+    if (!descriptor_adopt(&output->descriptor, descriptor))
         return weir_fail_errno(error, "cannot write %s", name);
     if (!output->path)
         output->path = output->created ? follow_links(name) : strdup(name);
@@ -162,9 +164,16 @@ static weir_status open_path(weir_output *output, const char *path, const char *
 
 static void free_output(weir_output *output)
 {
+    encoder_free(output->encoder);
     free(output->path);
     free(output->replaced);
     free(output);
+}
+
+static weir_status fail_to_write(const char *name, int cause, weir_error *error)
+{
+    errno = cause;
+    return weir_fail_errno(error, "cannot write %s", name);
 }
 
 weir_status weir_output_open(weir_output **output, const char *path, const char *const *in_use,
@@ -176,7 +185,15 @@ weir_status weir_output_open(weir_output **output, const char *path, const char 
         return weir_fail_errno(error, "cannot write %s", path);
     opened->descriptor.number = -1;
 
-    weir_status status = open_path(opened, path, in_use, error);
+    int cause = encoder_open(&opened->encoder, path);
+    weir_status status =
+        cause ? fail_to_write(path, cause, error) : open_path(opened, path, in_use, error);
+    /* A name in use that had no file before may have this one now. */
+    if (status == WEIR_OK && opened->created) {
+        status = check_not_in_use(&opened->descriptor.file, opened->path, in_use, error);
+        if (status != WEIR_OK)
+            unlink(opened->path);
+    }
     if (status != WEIR_OK) {
         if (opened->descriptor.number >= 0)
             close(opened->descriptor.number);
@@ -190,12 +207,18 @@ weir_status weir_output_open(weir_output **output, const char *path, const char 
 weir_status weir_output_write_parts(weir_output *output, const struct iovec *parts, size_t count,
                                     weir_error *error)
 {
-    int cause = descriptor_write(&output->descriptor, parts, count);
-    if (cause == 0)
+    for (; count > 0 && parts->iov_len == 0; count--)
+        parts++;
+    if (count == 0)
         return WEIR_OK;
-    output->has_failed = true;
-    errno = cause;
-    return weir_fail_errno(error, "cannot write %s", output->path);
+    output->was_given_bytes = true;
+
+    /* Nothing may follow a gap. */
+    if (output->failure == 0)
+        output->failure = output->encoder
+                              ? encoder_write(output->encoder, &output->descriptor, parts, count)
+                              : descriptor_write(&output->descriptor, parts, count);
+    return output->failure ? fail_to_write(output->path, output->failure, error) : WEIR_OK;
 }
 
 weir_status weir_output_write(weir_output *output, const void *bytes, size_t size,
@@ -206,7 +229,7 @@ weir_status weir_output_write(weir_output *output, const void *bytes, size_t siz
 
 bool output_is_empty(const weir_output *output)
 {
-    return !output->descriptor.has_bytes;
+    return !output->was_given_bytes;
 }
 
 const char *weir_output_path(const weir_output *output)
@@ -223,7 +246,7 @@ static bool still_owns_path(const weir_output *output)
 
 static weir_status replace(const weir_output *output, bool owns_path, weir_error *error)
 {
-    if (output->has_failed || !owns_path)
+    if (output->failure || !owns_path)
         return weir_fail(error, WEIR_ERROR_SYSTEM, "cannot replace %s: %s %s", output->replaced,
                          output->path, owns_path ? "is incomplete" : "was removed or replaced");
     if (rename(output->path, output->replaced) != 0)
@@ -231,18 +254,28 @@ static weir_status replace(const weir_output *output, bool owns_path, weir_error
     return WEIR_OK;
 }
 
+/* What an incomplete output holds must be readable too. */
+static weir_status end_stream(weir_output *output, bool complete, weir_error *error)
+{
+    if (!output->encoder || output->failure || !(complete || output->was_given_bytes))
+        return WEIR_OK;
+    int cause = encoder_finish(output->encoder, &output->descriptor);
+    return cause ? fail_to_write(output->path, cause, error) : WEIR_OK;
+}
+
 weir_status weir_output_close(weir_output *output, bool complete, weir_error *error)
 {
     if (!output)
         return WEIR_OK;
+    weir_status status = end_stream(output, complete, error);
     /* Asked while the file is open, so that its inode number cannot have been reused. */
     bool owns_path = output->created && still_owns_path(output);
 
-    weir_status status = WEIR_OK;
     /* Linux frees the descriptor even after EINTR: a retry could close another thread's. */
-    if (close(output->descriptor.number) != 0 && errno != EINTR)
+    if (close(output->descriptor.number) != 0 && errno != EINTR && status == WEIR_OK)
         status = weir_fail_errno(error, "cannot close %s", output->path);
-    else if (complete && output->replaced)
+    complete = complete && status == WEIR_OK;
+    if (complete && output->replaced)
         status = replace(output, owns_path, error);
 
     if (!complete && !output->descriptor.has_bytes && owns_path)

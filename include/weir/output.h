@@ -18,12 +18,14 @@ typedef struct weir_output weir_output;
 /* The path "-" is standard output. Pipes, devices and new files are written directly. Where a
  * regular file exists, the bytes go to PATH.partial (or PATH.2.partial, and so on, if that is
  * taken), which replaces it when closed complete.
+ * A path that ends in .gz, .zst, .lz4, .xz or .bz2, in any letter case, is compressed.
  * `in_use` is a NULL-ended list of paths that must survive ("-" is standard input), or NULL:
  * writing over one of them, by any name or link, is refused with WEIR_ERROR_ARGUMENT. */
 weir_status weir_output_open(weir_output **output, const char *path, const char *const *in_use,
                              weir_error *error);
 
-/* Writes everything at once, with no buffer. */
+/* Writes everything at once; only a compressed regular file has a buffer. After a failure, no more
+ * bytes are accepted. */
 weir_status weir_output_write(weir_output *output, const void *bytes, size_t size,
                               weir_error *error);
 
@@ -34,7 +36,8 @@ weir_status weir_output_write_parts(weir_output *output, const struct iovec *par
 /* Where the bytes are while the output is open, and where they stay if it is closed incomplete. */
 const char *weir_output_path(const weir_output *output);
 
-/* Frees the output, whatever it returns. Accepts NULL. */
+/* Ends a compressed stream, complete or not. Frees the output, whatever it returns. Accepts NULL.
+ */
 weir_status weir_output_close(weir_output *output, bool complete, weir_error *error);
 
 typedef enum weir_hit_format { WEIR_HITS_TEXT, WEIR_HITS_BINARY } weir_hit_format;

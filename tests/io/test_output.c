@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -198,6 +199,42 @@ static void test_files_in_use_survive(void **state)
     assert_ok(try_open("/dev/null", "/dev/null"), &error);
 }
 
+static void test_any_of_a_thousand_names_is_found(void **state)
+{
+    (void)state;
+    static struct path paths[1000];
+    static const char *in_use[COUNT_OF(paths) + 1];
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        char name[32];
+        snprintf(name, sizeof name, "input-%zu", i);
+        paths[i] = scratch_file(name, "input", 5);
+        in_use[i] = paths[i].text;
+    }
+    weir_output *output = NULL;
+    struct path alias = scratch_link("alias.gz", "input-999");
+    assert_int_equal(weir_output_open(&output, alias.text, in_use, &error), WEIR_ERROR_ARGUMENT);
+    assert_contains(error.message, "input-999, which is in use");
+    assert_ok(weir_output_open(&output, scratch_path("input-1000").text, in_use, &error), &error);
+    assert_ok(weir_output_close(output, true, &error), &error);
+}
+
+static void test_pipes_and_missing_files_can_be_in_use(void **state)
+{
+    (void)state;
+    struct path fifo = scratch_path("fifo");
+    assert_int_equal(mkfifo(fifo.text, 0600), 0);
+    assert_int_equal(try_open(fifo.text, fifo.text), WEIR_ERROR_ARGUMENT);
+
+    assert_int_equal(try_open(scratch_path("later").text, scratch_path("./later").text),
+                     WEIR_ERROR_ARGUMENT);
+    assert_false(mode_of("later"));
+    assert_int_equal(
+        try_open(scratch_file("later", "old", 3).text, scratch_path("later.partial").text),
+        WEIR_ERROR_ARGUMENT);
+    assert_holds("later", "old");
+    assert_false(mode_of("later.partial"));
+}
+
 static void test_standard_streams_keep_their_descriptor(void **state)
 {
     (void)state;
@@ -264,8 +301,34 @@ static void test_a_failed_write_or_close_spares_the_old_file(void **state)
     output = open_with_text(path.text, "new");
     restore(descriptor, open("/dev/full", O_WRONLY));
     assert_int_equal(weir_output_write(output, "x", 1, &error), WEIR_ERROR_SYSTEM);
+    restore(descriptor, open("/dev/null", O_WRONLY));
+    assert_int_equal(weir_output_write(output, "x", 1, &error), WEIR_ERROR_SYSTEM);
     assert_int_equal(weir_output_close(output, true, &error), WEIR_ERROR_SYSTEM);
     assert_holds("spared", "old");
+}
+
+/* A compressed file is short enough to be written only when it is closed. */
+static void test_the_size_limit_is_an_error_not_a_signal(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"limit", "limit.gz", "limit.zst", "limit.lz4"};
+    signal(SIGXFSZ, SIG_DFL);
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct path path = scratch_file(names[i], "old", 3);
+        weir_output *output = NULL;
+        assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4, usual.rlim_max}), 0);
+        bool opened = weir_output_open(&output, path.text, NULL, &error) == WEIR_OK;
+        bool written = opened && weir_output_write(output, "too long", 8, &error) == WEIR_OK;
+        bool closed = weir_output_close(output, written, &error) == WEIR_OK;
+        assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+
+        assert_true(opened && written != closed);
+        assert_contains(error.message, ".partial: File too large");
+        assert_holds(names[i], "old");
+    }
 }
 
 static void test_a_second_writer_does_not_get_published_unfinished(void **state)
@@ -373,9 +436,12 @@ int main(void)
         cmocka_unit_test(test_permissions_are_kept),
         cmocka_unit_test(test_a_read_only_file_is_refused),
         cmocka_unit_test(test_files_in_use_survive),
+        cmocka_unit_test(test_any_of_a_thousand_names_is_found),
+        cmocka_unit_test(test_pipes_and_missing_files_can_be_in_use),
         cmocka_unit_test(test_standard_streams_keep_their_descriptor),
         cmocka_unit_test(test_failures_give_name_and_cause),
         cmocka_unit_test(test_a_failed_write_or_close_spares_the_old_file),
+        cmocka_unit_test(test_the_size_limit_is_an_error_not_a_signal),
         cmocka_unit_test(test_a_second_writer_does_not_get_published_unfinished),
         cmocka_unit_test(test_a_closed_pipe_is_an_error_not_a_signal),
         cmocka_unit_test(test_a_non_blocking_pipe_takes_everything),
