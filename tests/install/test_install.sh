@@ -1,0 +1,107 @@
+#!/usr/bin/env bash
+# Installs what BUILD holds into a scratch folder, and uses it as another project would.
+set -euo pipefail
+export LC_ALL=C
+unset MAKEFLAGS PREFIX BINDIR LIBDIR INCLUDEDIR
+build=${BUILD:-build}
+cc=${EXAMPLE_CC:-cc}
+
+for tool in pkg-config c++; do
+    command -v $tool >/dev/null || { echo "[  SKIPPED ] $tool is missing"; exit 0; }
+done
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+root=$scratch/root
+prefix=$root/opt/weir
+version=$("$build/weir" --version | grep -Eom1 '[0-9]+\.[0-9]+\.[0-9]+')
+soname=libweir.so.${version%%.*}
+
+make_in_root() { make -s BUILD="$build" DESTDIR="$root" "$@"; }
+weir_flags() { PKG_CONFIG_PATH=$prefix/lib64/pkgconfig pkg-config --define-variable=prefix="$prefix" "$@" weir; }
+list_files() { (cd "$1" && find . -type l -printf '%P -> %l\n' -o -type f -printf '%P %m\n' | sort); }
+expect() { diff -u --label expected <(echo "$1") --label found <(echo "$2"); }
+
+expected_files() {
+    local lib=$1
+    echo "bin/weir 755"
+    printf '%s 644\n' include/weir/*.h "$lib"/{libweir.a,libweir.so."$version",pkgconfig/weir.pc}
+    echo "$lib/libweir.so -> $soname"
+    echo "$lib/$soname -> libweir.so.$version"
+}
+
+test_install_builds_nothing_in_another_environment() {
+    touch "$scratch/start"
+    (umask 077 && NVCC=/missing/nvcc CFLAGS=-O0 make_in_root install)
+    expect "" "$(find "$build/obj" "$build/settings.mk" -newer "$scratch/start")"
+    expect "$(expected_files lib | sort)" "$(list_files "$root/usr/local")"
+}
+
+test_uninstall_leaves_no_file() {
+    make_in_root uninstall
+    expect "" "$(list_files "$root")"
+    [ ! -e "$root/usr/local/include/weir" ]
+}
+
+test_prefix_and_libdir_are_followed() {
+    make_in_root install PREFIX=/opt/weir LIBDIR=/opt/weir/lib64
+    expect "$(expected_files lib64 | sort)" "$(list_files "$prefix")"
+    expect "prefix=/opt/weir" "$(grep ^prefix= "$prefix/lib64/pkgconfig/weir.pc")"
+    expect "$version" "$(weir_flags --modversion)"
+    expect "$soname" "$(objdump -p "$prefix/lib64/libweir.so" | awk '$1 == "SONAME" { print $2 }')"
+    "$prefix/bin/weir" fingerprint -q --backend cpu -r traces/sample.pcap
+}
+
+defined_names() { nm --extern-only --defined-only "$@" | awk 'NF == 3 && $2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort; }
+
+test_only_declared_functions_are_exported() {
+    $cc -E $(weir_flags --cflags) "$prefix/include/weir/weir.h" | grep -Po '\bweir_\w+(?=\()' | sort -u >"$scratch/declared"
+    defined_names --dynamic "$prefix/lib64/libweir.so" >"$scratch/exported"
+    grep -qx weir_engine_create "$scratch/exported"
+    expect "" "$(comm -13 "$scratch/declared" "$scratch/exported")"
+    expect "$(cat "$scratch/exported")" "$(defined_names "$prefix/lib64/libweir.a")"
+}
+
+test_each_header_stands_alone_in_c_and_cxx() {
+    local strict="-Wall -Wextra -Wconversion -Werror -pedantic-errors -fsyntax-only $(weir_flags --cflags)"
+    for header in "$prefix"/include/weir/*.h; do
+        echo "#include <weir/${header##*/}>" >"$scratch/header.c"
+        $cc -std=c11 $strict "$scratch/header.c"
+        c++ -std=c++11 -x c++ $strict "$scratch/header.c"
+    done
+}
+
+test_every_function_links_from_cxx() {
+    {
+        echo '#include <weir/weir.h>'
+        defined_names "$prefix/lib64/libweir.a" | sed 's/.*/auto *use_& = \&&;/'
+    } >"$scratch/all.cpp"
+    c++ -shared -fPIC $(weir_flags --cflags) "$scratch/all.cpp" -o "$scratch/all.so"
+    expect "" "$(nm --undefined-only "$scratch/all.so" | grep '_Z.*weir_' || true)"
+}
+
+# Takes options for pkg-config.
+build_and_check_examples() {
+    for example in examples/*.c; do
+        $cc "$example" $(weir_flags --cflags --libs "$@") $(pkg-config --cflags --libs libpcap) \
+            -o "$scratch/$(basename "$example" .c)"
+    done
+    LD_LIBRARY_PATH=$prefix/lib64 tests/install/check_examples.sh "$scratch" "$prefix/bin/weir"
+}
+
+test_the_examples_work_with_the_shared_library() {
+    build_and_check_examples
+    objdump -p "$scratch/fingerprint" | grep "NEEDED *$soname" >/dev/null
+}
+
+test_the_examples_work_with_the_static_library() {
+    rm "$prefix"/lib64/libweir.so*
+    build_and_check_examples --static
+}
+
+# In the order written, since each builds on the one before.
+for name in $(grep -o '^test_\w*' "$0"); do
+    echo "[ RUN      ] $name"
+    "$name"
+    echo "[       OK ] $name"
+done
