@@ -392,13 +392,14 @@ static void *drain_pipe(void *argument)
 }
 
 /* More parts than one writev takes: a long run of empty ones, many short ones, and a long one. */
-static void write_in_parts(weir_output *output, uint8_t *bytes, size_t size)
+static void write_in_parts(weir_output *output, const uint8_t *bytes, size_t size)
 {
     static struct iovec parts[5 * IOV_MAX];
     size_t done = 0;
     for (size_t i = 2 * (size_t)IOV_MAX; i < COUNT_OF(parts); i++) {
         size_t length = i + 2 == COUNT_OF(parts) ? size - done : i % 300;
-        parts[i] = (struct iovec){bytes + done, length < size - done ? length : size - done};
+        parts[i] =
+            (struct iovec){(void *)(bytes + done), length < size - done ? length : size - done};
         done += parts[i].iov_len;
     }
     assert_ok(weir_output_write_parts(output, NULL, 0, &error), &error);
