@@ -3,14 +3,22 @@
 
 #include <stdlib.h>
 
-enum { MAX_INTERFACES = UINT16_MAX + 1, CONVINCING_CHAIN = 4 };
+enum { CONVINCING_CHAIN = 4 };
+
+weir_status capture_start(struct capture *capture, const uint8_t *header, weir_error *error)
+{
+    const struct capture_format *pcap = pcap_format_of(header);
+    uint32_t header_size;
+    capture->format = pcap ? pcap : pcapng_format_of(header);
+    return capture->format->start(capture, header, &header_size, error);
+}
 
 weir_status capture_add_interface(struct capture *capture, const struct interface *interface,
                                   weir_error *error)
 {
-    if (capture->interface_count == MAX_INTERFACES)
+    if (capture->interface_count == CAPTURE_MAX_INTERFACES)
         return weir_fail(error, WEIR_ERROR_DAMAGED, "a section has more than %d interfaces",
-                         MAX_INTERFACES);
+                         CAPTURE_MAX_INTERFACES);
     if (capture->interface_count == capture->interface_capacity) {
         uint32_t capacity = 2 * capture->interface_capacity + 1;
         struct interface *grown = reallocarray(capture->interfaces, capacity, sizeof *grown);

@@ -16,13 +16,22 @@ enum {
     CAPTURE_MIN_PACKET_RECORD = 16,
     CAPTURE_MAX_RECORD = WEIR_MAX_RECORD + 24,
     CAPTURE_PROBE_SIZE = 16,
+    CAPTURE_MAX_INTERFACES = UINT16_MAX + 1, /* in a section */
+    CAPTURE_USUAL_SNAP_LENGTH = 256 * 1024,  /* tools capture at most this much */
+    UNKNOWN_FCS = UINT8_MAX,
+
+    /* In pcap's link field: the top four bits give the FCS length, in 16-bit words. */
+    PCAP_HAS_FCS_LENGTH = 1 << 26,
 };
 
 #define NANOSECONDS INT64_C(1000000000)
+#define PCAP_MICROSECOND_MAGIC UINT32_C(0xa1b2c3d4)
+#define PCAP_NANOSECOND_MAGIC UINT32_C(0xa1b23c4d)
 
 struct interface {
     uint16_t link_type;
     uint8_t time_resolution; /* as pcapng's if_tsresol */
+    uint8_t fcs_bytes;       /* at the end of each frame, or UNKNOWN_FCS */
     uint32_t snap_length;
     int64_t tick_nanoseconds; /* 0 where that is not a whole number */
     int64_t time_offset;      /* in seconds */
@@ -71,6 +80,14 @@ struct capture_format {
 /* Each gives its format if the file's first four bytes are its own, or else NULL. */
 const struct capture_format *pcap_format_of(const uint8_t *magic);
 const struct capture_format *pcapng_format_of(const uint8_t *magic);
+
+/* Sets a zeroed capture from a file header that a reader has accepted. Free its `interfaces`. */
+weir_status capture_start(struct capture *capture, const uint8_t *header, weir_error *error);
+
+static inline bool capture_is_pcap(const struct capture *capture)
+{
+    return capture->record_header_size != 0;
+}
 
 /* Adds an interface with no program. */
 weir_status capture_add_interface(struct capture *capture, const struct interface *interface,

@@ -25,6 +25,7 @@ enum {
 struct file_source {
     weir_source source;
     struct input *input;
+    uint8_t header[CAPTURE_HEADER_SIZE];
 
     /* Fills read the capture while the seal may change it. Each change makes a new version. */
     pthread_rwlock_t capture_lock;
@@ -282,10 +283,10 @@ static void close_source(weir_source *source)
 
 static weir_status read_header(struct file_source *file, weir_error *error)
 {
-    uint8_t header[CAPTURE_HEADER_SIZE] = {0};
+    uint8_t *header = file->header;
     uint32_t size = 0;
-    for (struct input_read read = {0}; size < sizeof header && !read.ended;) {
-        if (input_read(file->input, size, header + size, sizeof header - size, &read, error))
+    for (struct input_read read = {0}; size < CAPTURE_HEADER_SIZE && !read.ended;) {
+        if (input_read(file->input, size, header + size, CAPTURE_HEADER_SIZE - size, &read, error))
             return add_place(file, error);
         size += (uint32_t)read.size;
     }
@@ -296,7 +297,7 @@ static weir_status read_header(struct file_source *file, weir_error *error)
     if (!format)
         return weir_fail(error, WEIR_ERROR_FORMAT, "%s: not a pcap or pcapng capture%s",
                          input_name(file->input), size == 0 ? ": it is empty" : "");
-    if (size < sizeof header) {
+    if (size < CAPTURE_HEADER_SIZE) {
         weir_fail(error, WEIR_ERROR_DAMAGED, "the capture is cut short inside its header");
         return add_place(file, error);
     }
@@ -305,6 +306,7 @@ static weir_status read_header(struct file_source *file, weir_error *error)
     file->capture.format = format;
     if (format->start(&file->capture, header, &header_size, error))
         return add_place(file, error);
+    file->source.capture_header = header;
     file->carry_offset = header_size;
     file->carry_size = size - header_size;
     memcpy(file->carry, header + header_size, file->carry_size);

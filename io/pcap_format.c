@@ -3,9 +3,6 @@
 
 #include "io/capture.h"
 
-/* Tools capture at most this much, so a guess can pass over anything longer. */
-enum { USUAL_MAX_LENGTH = 256 * 1024 };
-
 struct dialect {
     uint32_t magic;
     int64_t tick_nanoseconds;
@@ -15,8 +12,8 @@ struct dialect {
 static const struct dialect *dialect_of(const uint8_t *magic)
 {
     static const struct dialect dialects[] = {
-        {0xa1b2c3d4, 1000, 16},
-        {0xa1b23c4d, 1, 16},
+        {PCAP_MICROSECOND_MAGIC, 1000, 16},
+        {PCAP_NANOSECOND_MAGIC, 1, 16},
         {0xa1b2cd34, 1000, 24}, /* "modified": adds an interface, a protocol and a packet type */
     };
     for (size_t i = 0; i < sizeof dialects / sizeof *dialects; i++)
@@ -40,8 +37,11 @@ static weir_status start(struct capture *capture, const uint8_t *header, uint32_
     *header_size = CAPTURE_HEADER_SIZE;
 
     /* The snap length is not applied: real files hold longer packets than it allows. */
+    const uint32_t link = load_32(header + 20, is_swapped);
     struct interface interface = {
-        .link_type = (uint16_t)load_32(header + 20, is_swapped),
+        .link_type = (uint16_t)link,
+        .time_resolution = dialect->tick_nanoseconds == 1 ? 9 : 6,
+        .fcs_bytes = link & PCAP_HAS_FCS_LENGTH ? (uint8_t)(2 * (link >> 28)) : UNKNOWN_FCS,
         .tick_nanoseconds = dialect->tick_nanoseconds,
     };
     if (capture->filter &&
@@ -98,7 +98,7 @@ static enum walk_stop walk_records(const struct capture *capture, struct walk *c
 static uint32_t probe(const struct capture *capture, const uint8_t *header)
 {
     uint32_t wire_length = load_32(header + 12, capture->is_swapped);
-    if (wire_length > USUAL_MAX_LENGTH)
+    if (wire_length > CAPTURE_USUAL_SNAP_LENGTH)
         return 0;
     uint32_t length = load_32(header + 8, capture->is_swapped);
     int64_t fraction =

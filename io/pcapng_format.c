@@ -1,28 +1,7 @@
 /* The pcapng format: sections of blocks, each with its length before and after it. */
 #include <inttypes.h>
 
-#include "io/capture.h"
-
-enum {
-    SECTION_HEADER = 0x0a0d0d0a,
-    INTERFACE_DESCRIPTION = 1,
-    OBSOLETE_PACKET = 2,
-    SIMPLE_PACKET = 3,
-    ENHANCED_PACKET = 6,
-    BYTE_ORDER_MAGIC = 0x1a2b3c4d,
-
-    OPTION_END = 0,
-    OPTION_TIME_RESOLUTION = 9,
-    OPTION_TIME_OFFSET = 14,
-    BINARY_RESOLUTION = 0x80,
-
-    /* Sizes without packet data or options, but with the closing length. */
-    MIN_BLOCK = 12,
-    MIN_SECTION_HEADER = 28,
-    MIN_INTERFACE_DESCRIPTION = 20,
-    MIN_SIMPLE_PACKET = 16,
-    MIN_ENHANCED_PACKET = 32,
-};
+#include "io/pcapng.h"
 
 __extension__ typedef __int128 wide_int;
 
@@ -82,11 +61,27 @@ static int64_t time_of(const struct interface *interface, uint64_t ticks)
     return time < -INT64_MAX ? -INT64_MAX : (int64_t)time;
 }
 
+bool pcapng_time_is_exact(const struct interface *interface, uint64_t ticks)
+{
+    if (interface->tick_nanoseconds != 0)
+        return true;
+    /* Both 2 and 10 divide a billion nine times. */
+    const uint64_t base = interface->time_resolution & BINARY_RESOLUTION ? 2 : 10;
+    int exponent = interface->time_resolution % BINARY_RESOLUTION;
+    for (; exponent > 9 && ticks % base == 0; exponent--)
+        ticks /= base;
+    return exponent == 9;
+}
+
 static uint32_t interface_of(const struct capture *capture, const uint8_t *block, uint32_t type)
 {
-    if (type == ENHANCED_PACKET)
-        return load_32(block + 8, capture->is_swapped);
-    return type == OBSOLETE_PACKET ? load_16(block + 8, capture->is_swapped) : 0;
+    return pcapng_interface_id((struct pcapng_block){block, type, 0, capture->is_swapped});
+}
+
+static uint8_t direction_of(struct pcapng_block block)
+{
+    uint8_t direction = pcapng_packet_flags(block) & 3;
+    return direction <= WEIR_OUTBOUND ? direction : WEIR_NO_DIRECTION;
 }
 
 static bool is_packet(uint32_t type)
@@ -105,7 +100,8 @@ static weir_status add_packet(const struct capture *capture, struct walk *walk, 
 {
     const uint8_t *block = walk->data + walk->at;
     const bool is_swapped = capture->is_swapped;
-    uint32_t id = interface_of(capture, block, type);
+    const struct pcapng_block whole = {block, type, size, is_swapped};
+    uint32_t id = pcapng_interface_id(whole);
     if (id >= capture->interface_count)
         return weir_fail(error, WEIR_ERROR_DAMAGED,
                          "a packet is from interface %" PRIu32 ", which is not described", id);
@@ -121,8 +117,7 @@ static weir_status add_packet(const struct capture *capture, struct walk *walk, 
         if (interface->snap_length != 0 && interface->snap_length < packet.length)
             packet.length = interface->snap_length;
     } else {
-        packet.time = time_of(interface, (uint64_t)load_32(block + 12, is_swapped) << 32 |
-                                             load_32(block + 16, is_swapped));
+        packet.time = time_of(interface, pcapng_ticks(whole));
         packet.length = load_32(block + 20, is_swapped);
         packet.wire_length = load_32(block + 24, is_swapped);
     }
@@ -130,6 +125,8 @@ static weir_status add_packet(const struct capture *capture, struct walk *walk, 
         return weir_fail(error, WEIR_ERROR_DAMAGED,
                          "a packet of %" PRIu32 " bytes does not fit its block of %" PRIu32,
                          packet.length, size);
+    if (size > MIN_ENHANCED_PACKET + padded(packet.length))
+        packet.direction = direction_of(whole);
     walk_add(walk, interface, packet);
     return WEIR_OK;
 }
@@ -195,26 +192,24 @@ static weir_status define_interface(struct capture *capture, const uint8_t *bloc
         .link_type = load_16(block + 8, is_swapped),
         .snap_length = load_32(block + 12, is_swapped),
         .time_resolution = 6,
+        .fcs_bytes = UNKNOWN_FCS,
     };
-    const uint32_t end = load_32(block + 4, is_swapped) - 4;
-    for (uint32_t at = MIN_INTERFACE_DESCRIPTION - 4; at < end;) {
-        uint16_t code = load_16(block + at, is_swapped);
-        uint32_t length = load_16(block + at + 2, is_swapped);
-        if (code == OPTION_END)
-            break;
-        at += 4;
-        if (length > end - at)
-            return weir_fail(error, WEIR_ERROR_DAMAGED,
-                             "an interface's option runs past the end of its block");
-        if (code == OPTION_TIME_RESOLUTION && length == 1)
-            interface.time_resolution = block[at];
-        if (code == OPTION_TIME_OFFSET && length == 8) {
+    struct options options = options_of(pcapng_block_at(block, is_swapped));
+    while (options_step(&options)) {
+        if (options.code == OPTION_TIME_RESOLUTION && options.length == 1)
+            interface.time_resolution = *options.value;
+        /* The specification says bits, but its example and many writers give bytes. */
+        if (options.code == OPTION_FCS_LENGTH && options.length == 1)
+            interface.fcs_bytes = *options.value < 8 ? *options.value : *options.value / 8;
+        if (options.code == OPTION_TIME_OFFSET && options.length == 8) {
             uint64_t seconds;
-            memcpy(&seconds, block + at, sizeof seconds);
+            memcpy(&seconds, options.value, sizeof seconds);
             interface.time_offset = (int64_t)(is_swapped ? bswap_64(seconds) : seconds);
         }
-        at += (length + 3) / 4 * 4;
     }
+    if (options.is_cut)
+        return weir_fail(error, WEIR_ERROR_DAMAGED,
+                         "an interface's option runs past the end of its block");
     interface.tick_nanoseconds = whole_nanoseconds_in_tick(interface.time_resolution);
     return capture_add_interface(capture, &interface, error);
 }
@@ -244,9 +239,9 @@ static weir_status start(struct capture *capture, const uint8_t *header, uint32_
 
 static uint32_t probe(const struct capture *capture, const uint8_t *block)
 {
-    /* The registered types that commonly stand between packets end at decryption secrets, 10. */
+    /* The registered types that commonly stand between packets end at decryption secrets. */
     uint32_t type = load_32(block, capture->is_swapped);
-    if (type == 0 || type > 10)
+    if (type == 0 || type > DECRYPTION_SECRETS)
         return 0;
     uint32_t size = load_32(block + 4, capture->is_swapped);
     bool is_sound = size % 4 == 0 && size >= min_size_of(type) && size <= 1024 * 1024 &&

@@ -1,6 +1,15 @@
 /* What is the same for every source. */
 #include "io/source.h"
 
+#include "io/pcapng.h"
+
+static uint32_t record_end(const weir_source *source, const weir_packets *packets, uint32_t i)
+{
+    if (source->capture_header && pcapng_format_of(source->capture_header))
+        return pcapng_packet_begin(packets, i) + pcapng_packet_block(packets, i).size;
+    return packets->offset[i] + packets->length[i];
+}
+
 /* Cuts the block after the last packet wanted, and says whether that has come. */
 static bool apply_limit(weir_source *source, struct block *block)
 {
@@ -11,8 +20,7 @@ static bool apply_limit(weir_source *source, struct block *block)
     if (source->packets_wanted > 0)
         return false;
 
-    uint32_t end =
-        count == 0 ? block->data_begin : packets->offset[count - 1] + packets->length[count - 1];
+    uint32_t end = count == 0 ? block->data_begin : record_end(source, packets, count - 1);
     block->input_bytes -= block->data_end - end;
     block->data_end = end;
     packets->count = count;

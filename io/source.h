@@ -45,6 +45,9 @@ struct weir_source {
     const struct source_ops *ops;
     bool is_sequential; /* a block can be filled only when the one before it is sealed */
     uint64_t size;      /* 0 if unknown */
+    /* The first 24 bytes of a capture, or NULL. With it, the blocks' ranges from data_begin to
+     * data_end are that capture's whole records, in order; only pcap's file header is left out. */
+    const uint8_t *capture_header;
 
     bool has_limit;
     uint64_t packets_wanted; /* still to pass the filter, if there is a limit */

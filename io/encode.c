@@ -1,0 +1,183 @@
+#include "io/encode.h"
+
+#include <pcap/dlt.h>
+#include <stdlib.h>
+
+bool encoder_grow(struct encoder *out, size_t more)
+{
+    const size_t capacity = out->size + out->size / 2 + more + 256;
+    uint8_t *grown = realloc(out->owns_data ? out->data : NULL, capacity);
+    if (!grown) {
+        out->has_failed = true;
+        return false;
+    }
+    if (!out->owns_data && out->size > 0)
+        memcpy(grown, out->data, out->size);
+    out->data = grown;
+    out->capacity = capacity;
+    out->owns_data = true;
+    return true;
+}
+
+void encoder_free(struct encoder *out)
+{
+    if (out->owns_data)
+        free(out->data);
+    *out = (struct encoder){0};
+}
+
+weir_status encoder_check(const struct encoder *out, weir_error *error)
+{
+    return out->has_failed ? weir_fail(error, WEIR_ERROR_SYSTEM, "no memory for a block of records")
+                           : WEIR_OK;
+}
+
+static void encode_32(struct encoder *out, uint32_t value)
+{
+    uint8_t bytes[4];
+    store_32(bytes, value, out->is_swapped);
+    encode_bytes(out, bytes, sizeof bytes);
+}
+
+static void encode_pair(struct encoder *out, uint16_t first, uint16_t second)
+{
+    uint8_t bytes[4];
+    store_16(bytes, first, out->is_swapped);
+    store_16(bytes + 2, second, out->is_swapped);
+    encode_bytes(out, bytes, sizeof bytes);
+}
+
+/* Constant divisors spare each packet a real division. */
+static uint64_t ticks_in(const struct interface *interface, uint64_t nanoseconds)
+{
+    return interface->tick_nanoseconds == 1 ? nanoseconds : nanoseconds / 1000;
+}
+
+void encode_pcap_header(struct encoder *out, const struct interface *interface)
+{
+    uint32_t link = interface->link_type;
+    if (interface->fcs_bytes != UNKNOWN_FCS)
+        link |= PCAP_HAS_FCS_LENGTH | (uint32_t)(interface->fcs_bytes / 2) << 28;
+    encode_32(out,
+              interface->tick_nanoseconds == 1 ? PCAP_NANOSECOND_MAGIC : PCAP_MICROSECOND_MAGIC);
+    encode_pair(out, 2, 4);
+    encode_32(out, 0);
+    encode_32(out, 0);
+    encode_32(out, interface->snap_length);
+    encode_32(out, link);
+}
+
+void encode_pcap_packet(struct encoder *out, const struct interface *interface,
+                        const weir_packets *packets, uint32_t i)
+{
+    const bool is_swapped = out->is_swapped;
+    const uint64_t time = (uint64_t)packets->time[i];
+    const uint32_t length = packets->length[i];
+    uint8_t *record = encoder_extend(out, CAPTURE_MIN_PACKET_RECORD + length);
+    if (!record)
+        return;
+    store_32(record, (uint32_t)(time / NANOSECONDS), is_swapped);
+    store_32(record + 4, (uint32_t)ticks_in(interface, time % NANOSECONDS), is_swapped);
+    store_32(record + 8, length, is_swapped);
+    store_32(record + 12, packets->wire_length[i], is_swapped);
+    memcpy(record + 16, packets->data + packets->offset[i], length);
+}
+
+static size_t start_block(struct encoder *out, uint32_t type)
+{
+    const size_t begin = out->size;
+    encode_32(out, type);
+    encode_32(out, 0);
+    return begin;
+}
+
+static void close_block(struct encoder *out, size_t begin)
+{
+    const uint32_t size = (uint32_t)(out->size + 4 - begin);
+    encode_32(out, size);
+    if (!out->has_failed)
+        store_32(out->data + begin + 4, size, out->is_swapped);
+}
+
+void encode_option(struct encoder *out, uint16_t code, const void *value, uint16_t length)
+{
+    encode_pair(out, code, length);
+    encode_bytes(out, value, length);
+    encode_bytes(out, "\0\0\0", padded(length) - length);
+}
+
+void encode_block_end(struct encoder *out, size_t begin)
+{
+    encode_pair(out, OPTION_END, 0);
+    close_block(out, begin);
+}
+
+size_t encode_section_start(struct encoder *out)
+{
+    enum { OPTION_APPLICATION = 4 };
+    const size_t begin = start_block(out, SECTION_HEADER);
+    encode_32(out, BYTE_ORDER_MAGIC);
+    encode_pair(out, 1, 0);
+    encode_32(out, UINT32_MAX); /* the section's length is unknown */
+    encode_32(out, UINT32_MAX);
+    encode_option(out, OPTION_APPLICATION, "weir", 4);
+    return begin;
+}
+
+void encode_interface(struct encoder *out, const struct interface *interface)
+{
+    const size_t begin = start_block(out, INTERFACE_DESCRIPTION);
+    encode_pair(out, interface->link_type, 0);
+    encode_32(out, interface->snap_length);
+    encode_option(out, OPTION_TIME_RESOLUTION, &interface->time_resolution, 1);
+    if (interface->fcs_bytes != UNKNOWN_FCS)
+        encode_option(out, OPTION_FCS_LENGTH, &(uint8_t){(uint8_t)(8 * interface->fcs_bytes)}, 1);
+    encode_block_end(out, begin);
+}
+
+void encode_enhanced_packet(struct encoder *out, const struct interface *interface, uint32_t id,
+                            const weir_packets *packets, uint32_t i)
+{
+    const bool is_swapped = out->is_swapped;
+    const uint64_t ticks = ticks_in(interface, (uint64_t)packets->time[i]);
+    const uint32_t length = packets->length[i];
+    const uint32_t size = MIN_ENHANCED_PACKET + padded(length);
+    uint8_t *block = encoder_extend(out, size);
+    if (!block)
+        return;
+    /* The padding comes first, so that the frame can cover what is too much of it. */
+    store_32(block + size - 8, 0, false);
+    store_32(block, ENHANCED_PACKET, is_swapped);
+    store_32(block + 4, size, is_swapped);
+    store_32(block + 8, id, is_swapped);
+    store_32(block + 12, (uint32_t)(ticks >> 32), is_swapped);
+    store_32(block + 16, (uint32_t)ticks, is_swapped);
+    store_32(block + 20, length, is_swapped);
+    store_32(block + 24, packets->wire_length[i], is_swapped);
+    memcpy(block + 28, packets->data + packets->offset[i], length);
+    store_32(block + size - 4, size, is_swapped);
+}
+
+void encode_commented(struct encoder *out, struct pcapng_block block, const char *comment)
+{
+    struct options options = options_of(block);
+    while (options_step(&options))
+        continue;
+    const size_t begin = out->size;
+    const uint32_t rest = block.size - 4 - options.next;
+    out->is_swapped = block.is_swapped;
+    encode_bytes(out, block.bytes, options.next);
+    encode_option(out, OPTION_COMMENT, comment, (uint16_t)strlen(comment));
+    encode_bytes(out, block.bytes + options.next, rest);
+    if (rest == 0)
+        encode_pair(out, OPTION_END, 0);
+    close_block(out, begin);
+}
+
+/* Loopback headers are in that order too, but readers tell it from their value. For these link
+ * types the DLT_ and LINKTYPE_ values are equal. */
+bool link_has_byte_order(uint16_t link_type)
+{
+    return link_type == DLT_USB_LINUX || link_type == DLT_USB_LINUX_MMAPPED ||
+           link_type == DLT_NFLOG || link_type == DLT_PFLOG;
+}

@@ -1,0 +1,336 @@
+/* Writes the chosen packets of each block as a capture.
+ *
+ * What stays as it is goes out from the block's own memory, a run of records at a time. What
+ * changes is made in an encoder. One gathering write then takes both. */
+#include <weir/writer.h>
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/uio.h>
+
+#include "io/source.h"
+#include "io/writer_pcap.h"
+
+/* The kernel spends longer on one more part of a write than it takes to copy this much. */
+enum { MIN_PART = 1024 };
+enum { MAX_COMMENT = 256 };
+
+struct weir_writer {
+    const weir_source *source;
+    weir_output *output;
+    weir_selection selection;
+    weir_status (*add_block)(weir_writer *writer, const struct block *block,
+                             const weir_verdict *verdicts, weir_error *error);
+    struct pcap_converter converter; /* its `input` serves every format */
+    bool writes_pcap, has_delivered, has_begun, has_failed;
+    uint64_t packets_written, notes_left_out;
+
+    /* The next write. A part with no address stands for the next bytes of `encoded`. */
+    struct encoder encoded, parts;
+    size_t encoded_in_parts;
+    uint32_t packets_added;
+};
+
+static void add_part(weir_writer *writer, const uint8_t *bytes, size_t size)
+{
+    if (size > 0)
+        encode_bytes(&writer->parts, &(struct iovec){(void *)bytes, size}, sizeof(struct iovec));
+}
+
+static void end_encoded_part(weir_writer *writer)
+{
+    add_part(writer, NULL, writer->encoded.size - writer->encoded_in_parts);
+    writer->encoded_in_parts = writer->encoded.size;
+}
+
+static void add_run(weir_writer *writer, const struct block *block, uint32_t begin, uint32_t end)
+{
+    if (begin == end)
+        return;
+    if (end - begin < MIN_PART) {
+        encode_bytes(&writer->encoded, block->packets.data + begin, end - begin);
+        return;
+    }
+    end_encoded_part(writer);
+    add_part(writer, block->packets.data + begin, end - begin);
+}
+
+static weir_status flush(weir_writer *writer, weir_error *error)
+{
+    end_encoded_part(writer);
+    if (encoder_check(&writer->encoded, error) || encoder_check(&writer->parts, error))
+        return error->status;
+    struct iovec *parts = (struct iovec *)writer->parts.data;
+    const size_t count = writer->parts.size / sizeof *parts;
+    uint8_t *encoded = writer->encoded.data;
+    for (size_t i = 0; i < count; i++) {
+        if (!parts[i].iov_base) {
+            parts[i].iov_base = encoded;
+            encoded += parts[i].iov_len;
+        }
+    }
+    if (count > 0 && weir_output_write_parts(writer->output, parts, count, error))
+        return error->status;
+    writer->has_begun |= count > 0;
+    writer->packets_written += writer->packets_added;
+    writer->notes_left_out = writer->converter.notes_left_out;
+    writer->encoded.size = writer->encoded_in_parts = writer->parts.size = 0;
+    writer->packets_added = 0;
+    return WEIR_OK;
+}
+
+static bool is_chosen(weir_selection selection, const weir_packets *packets,
+                      const weir_verdict *verdicts, uint32_t i)
+{
+    return packets->keep[i] && (selection == WEIR_SELECT_ALL_MARKED ||
+                                verdicts[i].is_duplicate == (selection == WEIR_SELECT_DUPLICATES));
+}
+
+/* In microseconds, exactly, with no zeros at the end. */
+static int print_gap(char *text, int64_t gap)
+{
+    const uint64_t size = gap < 0 ? -(uint64_t)gap : (uint64_t)gap;
+    int length = sprintf(text, "%s%" PRIu64 ".%03u", gap < 0 ? "-" : "", size / 1000,
+                         (unsigned)(size % 1000));
+    while (text[length - 1] == '0')
+        length--;
+    return length - (text[length - 1] == '.');
+}
+
+static void print_comment(char comment[MAX_COMMENT], uint64_t number, weir_verdict verdict)
+{
+    char *end = comment + sprintf(comment, "weir: duplicate of packet %" PRIu64 " (%s, gap ",
+                                  number - verdict.distance, weir_kind_name(verdict.kind));
+    end = stpcpy(end + print_gap(end, verdict.gap), " us");
+    const char *separator = ", differs: ";
+    for (unsigned bit = 1; bit <= verdict.differences; bit <<= 1) {
+        const char *name = verdict.differences & bit ? weir_difference_name(bit) : NULL;
+        if (name) {
+            end = stpcpy(stpcpy(end, separator), name);
+            separator = ",";
+        }
+    }
+    stpcpy(end, ")");
+}
+
+static void add_marked(weir_writer *writer, struct pcapng_block record, uint64_t number,
+                       weir_verdict verdict)
+{
+    char comment[MAX_COMMENT];
+    print_comment(comment, number, verdict);
+    encode_commented(&writer->encoded, record, comment);
+}
+
+static weir_status copy_pcap(weir_writer *writer, const struct block *block,
+                             const weir_verdict *verdicts, weir_error *error)
+{
+    (void)error;
+    const weir_packets packets = block->packets;
+    const weir_selection selection = writer->selection;
+    const uint32_t header_size = writer->converter.input.record_header_size;
+    if (!writer->has_begun)
+        encode_bytes(&writer->encoded, writer->source->capture_header, CAPTURE_HEADER_SIZE);
+    uint32_t run = block->data_begin;
+    writer->packets_added = packets.count;
+    for (uint32_t i = 0; i < packets.count; i++) {
+        if (is_chosen(selection, &packets, verdicts, i))
+            continue;
+        add_run(writer, block, run, packets.offset[i] - header_size);
+        run = packets.offset[i] + packets.length[i];
+        writer->packets_added--;
+    }
+    add_run(writer, block, run, block->data_end);
+    return WEIR_OK;
+}
+
+/* Among the blocks from `at` to `end`, which are not packets, marks each section's length as
+ * unknown. Gives where the run that began at `run` now begins. */
+static uint32_t forget_section_lengths(weir_writer *writer, const struct block *block, uint32_t run,
+                                       uint32_t at, uint32_t end)
+{
+    enum { SECTION_LENGTH_AT = 16 };
+    bool *is_swapped = &writer->converter.input.is_swapped;
+    while (at < end) {
+        const struct pcapng_block other = pcapng_block_at(block->packets.data + at, *is_swapped);
+        *is_swapped = other.is_swapped;
+        if (other.type == SECTION_HEADER) {
+            add_run(writer, block, run, at + SECTION_LENGTH_AT);
+            encode_bytes(&writer->encoded, &(int64_t){-1}, sizeof(int64_t));
+            run = at + SECTION_LENGTH_AT + (uint32_t)sizeof(int64_t);
+        }
+        at += other.size;
+    }
+    return run;
+}
+
+static weir_status copy_pcapng(weir_writer *writer, const struct block *block,
+                               const weir_verdict *verdicts, weir_error *error)
+{
+    (void)error;
+    const weir_packets packets = block->packets;
+    const weir_selection selection = writer->selection;
+    uint32_t run = block->data_begin;
+    uint32_t at = run;
+    for (uint32_t i = 0; i < packets.count; i++) {
+        const uint32_t begin = pcapng_packet_begin(&packets, i);
+        if (at != begin)
+            run = forget_section_lengths(writer, block, run, at, begin);
+        const struct pcapng_block record = pcapng_packet_block(&packets, i);
+        at = begin + record.size;
+
+        const bool is_written = is_chosen(selection, &packets, verdicts, i);
+        const bool is_marked = selection == WEIR_SELECT_ALL_MARKED && verdicts[i].is_duplicate &&
+                               record.type != SIMPLE_PACKET;
+        writer->packets_added += is_written;
+        if (is_written && !is_marked)
+            continue;
+        add_run(writer, block, run, begin);
+        run = at;
+        if (is_written)
+            add_marked(writer, record, packets.first_number + i, verdicts[i]);
+    }
+    run = forget_section_lengths(writer, block, run, at, block->data_end);
+    add_run(writer, block, run, block->data_end);
+    return WEIR_OK;
+}
+
+/* A new capture keeps the input's byte order, since some link headers are in it. */
+static void add_section(weir_writer *writer)
+{
+    writer->encoded.is_swapped = writer->converter.input.is_swapped;
+    encode_block_end(&writer->encoded, encode_section_start(&writer->encoded));
+}
+
+static weir_status convert_to_pcapng(weir_writer *writer, const struct block *block,
+                                     const weir_verdict *verdicts, weir_error *error)
+{
+    const weir_packets *packets = &block->packets;
+    const struct interface *interface = writer->converter.input.interfaces;
+    if (!writer->has_begun) {
+        add_section(writer);
+        encode_interface(&writer->encoded, interface);
+    }
+    struct encoder plain = {.is_swapped = writer->encoded.is_swapped};
+    for (uint32_t i = 0; i < packets->count; i++) {
+        if (!is_chosen(writer->selection, packets, verdicts, i))
+            continue;
+        const bool is_marked =
+            writer->selection == WEIR_SELECT_ALL_MARKED && verdicts[i].is_duplicate;
+        writer->packets_added++;
+        plain.size = 0;
+        encode_enhanced_packet(is_marked ? &plain : &writer->encoded, interface, 0, packets, i);
+        if (plain.size > 0)
+            add_marked(writer, pcapng_block_at(plain.data, plain.is_swapped),
+                       packets->first_number + i, verdicts[i]);
+    }
+    weir_status status = encoder_check(&plain, error);
+    encoder_free(&plain);
+    return status;
+}
+
+static weir_status convert_to_pcap(weir_writer *writer, const struct block *block,
+                                   const weir_verdict *verdicts, weir_error *error)
+{
+    const weir_packets *packets = &block->packets;
+    struct pcap_converter *converter = &writer->converter;
+    uint32_t i = 0;
+    for (uint32_t at = block->data_begin; at < block->data_end;) {
+        const struct pcapng_block record =
+            pcapng_block_at(packets->data + at, converter->input.is_swapped);
+        weir_status status = WEIR_OK;
+        if (i == packets->count || at != pcapng_packet_begin(packets, i)) {
+            status = pcap_convert_other(converter, record, error);
+        } else if (is_chosen(writer->selection, packets, verdicts, i++)) {
+            status = pcap_convert_packet(converter, &writer->encoded, packets, i - 1, error);
+            writer->packets_added++;
+        }
+        if (status != WEIR_OK)
+            return status;
+        at += record.size;
+    }
+    return WEIR_OK;
+}
+
+static weir_status deliver(void *context, const weir_results *results, const void *rendered,
+                           size_t rendered_size, weir_error *error)
+{
+    (void)rendered;
+    (void)rendered_size;
+    weir_writer *writer = context;
+    const struct block *block = (const struct block *)results->packets;
+    weir_status status;
+    if (!results->verdicts && block->packets.count > 0)
+        status = weir_fail(error, WEIR_ERROR_ARGUMENT, "a capture writer needs verdicts");
+    else if ((status = writer->add_block(writer, block, results->verdicts, error)) == WEIR_OK)
+        status = flush(writer, error);
+    writer->has_delivered = true;
+    writer->has_failed |= status != WEIR_OK;
+    return status;
+}
+
+weir_sink weir_writer_sink(weir_writer *writer)
+{
+    return (weir_sink){.context = writer, .deliver = deliver};
+}
+
+weir_status weir_writer_open(weir_writer **writer, const weir_source *source, weir_output *output,
+                             weir_capture_format format, weir_selection selection,
+                             weir_error *error)
+{
+    *writer = NULL;
+    if ((unsigned)format > WEIR_FORMAT_AS_INPUT || (unsigned)selection > WEIR_SELECT_ALL_MARKED)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "no such capture format or selection");
+    if (format == WEIR_FORMAT_PCAP && selection == WEIR_SELECT_ALL_MARKED)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                         "marking needs pcapng, since pcap has no comments");
+    if (!source->capture_header)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "the source is not a capture");
+
+    weir_writer *opened = malloc(sizeof *opened);
+    if (!opened)
+        return weir_fail_errno(error, "cannot write %s", weir_output_path(output));
+    *opened = (weir_writer){.source = source, .output = output, .selection = selection};
+    if (capture_start(&opened->converter.input, source->capture_header, error)) {
+        free(opened);
+        return error->status;
+    }
+    const bool reads_pcap = capture_is_pcap(&opened->converter.input);
+    opened->writes_pcap = format == WEIR_FORMAT_AS_INPUT
+                              ? reads_pcap && selection != WEIR_SELECT_ALL_MARKED
+                              : format == WEIR_FORMAT_PCAP;
+    if (reads_pcap)
+        opened->add_block = opened->writes_pcap ? copy_pcap : convert_to_pcapng;
+    else
+        opened->add_block = opened->writes_pcap ? convert_to_pcap : copy_pcapng;
+    *writer = opened;
+    return WEIR_OK;
+}
+
+uint64_t weir_writer_count(const weir_writer *writer, weir_writer_counter counter)
+{
+    if (counter == WEIR_PACKETS_WRITTEN)
+        return writer->packets_written;
+    return counter == WEIR_NOTES_LEFT_OUT ? writer->notes_left_out : 0;
+}
+
+weir_status weir_writer_close(weir_writer *writer, weir_error *error)
+{
+    if (!writer)
+        return WEIR_OK;
+    /* Only pcapng input can leave the output with no header. A run that was refused, or that never
+     * began, leaves no byte. */
+    weir_status status = WEIR_OK;
+    if (writer->has_delivered && !writer->has_begun && !writer->has_failed) {
+        if (writer->writes_pcap)
+            pcap_convert_nothing(&writer->converter, &writer->encoded);
+        else
+            add_section(writer);
+        status = flush(writer, error);
+    }
+    encoder_free(&writer->encoded);
+    encoder_free(&writer->parts);
+    free(writer->converter.input.interfaces);
+    free(writer);
+    return status;
+}
