@@ -4,6 +4,8 @@
  * thread that fills a block guesses where its first record starts, and lists packets from there.
  * The seal puts the cut record from the block before in front of the bytes, and walks on from that
  * known boundary. If it lands on the guess, the list is right; if not, it makes the list again. */
+#include "io/file_source.h"
+
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -12,7 +14,6 @@
 #include "io/capture.h"
 #include "io/input.h"
 #include "io/memory.h"
-#include "io/source.h"
 
 enum {
     /* Room for the cut record. A longer one moves the block to memory of its own. */
@@ -24,7 +25,8 @@ enum {
 
 struct file_source {
     weir_source source;
-    struct input *input;
+    struct input *input;       /* NULL while suspended */
+    struct filter *own_filter; /* NULL if there is none, or it is borrowed */
     uint8_t header[CAPTURE_HEADER_SIZE];
 
     /* Fills read the capture while the seal may change it. Each change makes a new version. */
@@ -276,7 +278,7 @@ static void close_source(weir_source *source)
     pthread_rwlock_destroy(&file->capture_lock);
     memory_unmap(file->carry, CAPTURE_MAX_RECORD);
     free(file->capture.interfaces);
-    filter_destroy(file->capture.filter);
+    filter_destroy(file->own_filter);
     input_close(file->input);
     free(file);
 }
@@ -313,22 +315,19 @@ static weir_status read_header(struct file_source *file, weir_error *error)
     return WEIR_OK;
 }
 
-static weir_status open_file(struct file_source *file, const char *path, const char *filter,
-                             weir_error *error)
+static weir_status open_file(struct file_source *file, const char *path, weir_error *error)
 {
     file->carry = memory_map(CAPTURE_MAX_RECORD);
     if (!file->carry)
         return weir_fail_errno(error, "cannot open %s", path);
-    if ((filter && filter_create(&file->capture.filter, filter, error)) ||
-        input_open(&file->input, path, error))
+    if (input_open(&file->input, path, error))
         return error->status;
-    file->source.is_sequential = !input_is_seekable(file->input);
     file->source.size = input_size(file->input);
     return read_header(file, error);
 }
 
-weir_status weir_source_open_file(weir_source **source, const char *path, const char *filter,
-                                  weir_error *error)
+weir_status file_source_open_in_turn(weir_source **source, const char *path, struct filter *filter,
+                                     weir_error *error)
 {
     static const struct source_ops ops = {
         .buffer_size = buffer_size,
@@ -344,12 +343,55 @@ weir_status weir_source_open_file(weir_source **source, const char *path, const 
     struct file_source *file = malloc(sizeof *file);
     if (!file)
         return weir_fail_errno(error, "cannot open %s", path);
-    *file = (struct file_source){.source.ops = &ops, .capture_lock = PTHREAD_RWLOCK_INITIALIZER};
+    *file = (struct file_source){
+        .source = {.ops = &ops, .is_sequential = true},
+        .capture_lock = PTHREAD_RWLOCK_INITIALIZER,
+        .capture.filter = filter,
+    };
 
-    weir_status status = open_file(file, path, filter, error);
+    weir_status status = open_file(file, path, error);
     if (status == WEIR_OK)
         *source = &file->source;
     else
         close_source(&file->source);
     return status;
+}
+
+weir_status weir_source_open_file(weir_source **source, const char *path, const char *filter,
+                                  weir_error *error)
+{
+    *source = NULL;
+    struct filter *compiled = NULL;
+    weir_status status = filter ? filter_create(&compiled, filter, error) : WEIR_OK;
+    if (status == WEIR_OK)
+        status = file_source_open_in_turn(source, path, compiled, error);
+    struct file_source *file = (struct file_source *)*source;
+    if (!file) {
+        filter_destroy(compiled);
+        return status;
+    }
+    file->own_filter = compiled;
+    file->source.is_sequential = !input_is_seekable(file->input);
+    return WEIR_OK;
+}
+
+bool file_source_suspend(weir_source *source)
+{
+    struct file_source *file = (struct file_source *)source;
+    if (!input_is_seekable(file->input))
+        return false;
+    input_close(file->input);
+    file->input = NULL;
+    return true;
+}
+
+weir_status file_source_resume(weir_source *source, const char *path, weir_error *error)
+{
+    struct file_source *file = (struct file_source *)source;
+    if (input_open(&file->input, path, error))
+        return error->status;
+    if (input_size(file->input) >= source->size)
+        return WEIR_OK;
+    weir_fail(error, WEIR_ERROR_DAMAGED, "the file shrank while it was being read");
+    return add_place(file, error);
 }

@@ -68,6 +68,11 @@ static inline struct pcapng_block pcapng_packet_block(const weir_packets *packet
     return pcapng_block_at(bytes, load_32(bytes, false) > ENHANCED_PACKET);
 }
 
+static inline uint32_t pcapng_packet_end(const weir_packets *packets, uint32_t i)
+{
+    return pcapng_packet_begin(packets, i) + pcapng_packet_block(packets, i).size;
+}
+
 /* Of a packet or of statistics. */
 static inline uint32_t pcapng_interface_id(struct pcapng_block block)
 {

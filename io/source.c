@@ -6,7 +6,7 @@
 static uint32_t record_end(const weir_source *source, const weir_packets *packets, uint32_t i)
 {
     if (source->capture_header && pcapng_format_of(source->capture_header))
-        return pcapng_packet_begin(packets, i) + pcapng_packet_block(packets, i).size;
+        return pcapng_packet_end(packets, i);
     return packets->offset[i] + packets->length[i];
 }
 
@@ -32,7 +32,7 @@ weir_status source_seal(weir_source *source, struct block *block, weir_error *er
     weir_status status = source->ops->seal(source, block, error);
     if (source->has_limit && apply_limit(source, block)) {
         /* Damage past the last packet wanted is no concern of this run. */
-        status = WEIR_OK;
+        status = source->stops_at_limit ? status : WEIR_OK;
         block->is_last = true;
     }
     block->is_last |= status != WEIR_OK;

@@ -18,6 +18,7 @@ struct block {
     weir_packets packets;
     uint32_t data_begin, data_end; /* the range of packets.data that holds every packet */
     uint64_t input_bytes;          /* that the block has used up */
+    uint32_t notes_left_out;       /* pcapng blocks that a merge could not take along */
     bool is_last;
 };
 
@@ -50,6 +51,7 @@ struct weir_source {
     const uint8_t *capture_header;
 
     bool has_limit;
+    bool stops_at_limit;     /* by itself, so any failure that it reports came before */
     uint64_t packets_wanted; /* still to pass the filter, if there is a limit */
     uint64_t packets_sealed;
     bool has_run;

@@ -1,7 +1,7 @@
 /* Writes the chosen packets of each block as a capture.
  *
  * What stays as it is goes out from the block's own memory, a run of records at a time. What
- * changes is made in an encoder. One gathering write then takes both. */
+ * changes is made in a buffer. One gathering write then takes both. */
 #include <weir/writer.h>
 
 #include <inttypes.h>
@@ -27,7 +27,7 @@ struct weir_writer {
     uint64_t packets_written, notes_left_out;
 
     /* The next write. A part with no address stands for the next bytes of `encoded`. */
-    struct encoder encoded, parts;
+    struct byte_buffer encoded, parts;
     size_t encoded_in_parts;
     uint32_t packets_added;
 };
@@ -35,7 +35,7 @@ struct weir_writer {
 static void add_part(weir_writer *writer, const uint8_t *bytes, size_t size)
 {
     if (size > 0)
-        encode_bytes(&writer->parts, &(struct iovec){(void *)bytes, size}, sizeof(struct iovec));
+        byte_buffer_add(&writer->parts, &(struct iovec){(void *)bytes, size}, sizeof(struct iovec));
 }
 
 static void end_encoded_part(weir_writer *writer)
@@ -49,7 +49,7 @@ static void add_run(weir_writer *writer, const struct block *block, uint32_t beg
     if (begin == end)
         return;
     if (end - begin < MIN_PART) {
-        encode_bytes(&writer->encoded, block->packets.data + begin, end - begin);
+        byte_buffer_add(&writer->encoded, block->packets.data + begin, end - begin);
         return;
     }
     end_encoded_part(writer);
@@ -59,7 +59,7 @@ static void add_run(weir_writer *writer, const struct block *block, uint32_t beg
 static weir_status flush(weir_writer *writer, weir_error *error)
 {
     end_encoded_part(writer);
-    if (encoder_check(&writer->encoded, error) || encoder_check(&writer->parts, error))
+    if (byte_buffer_check(&writer->encoded, error) || byte_buffer_check(&writer->parts, error))
         return error->status;
     struct iovec *parts = (struct iovec *)writer->parts.data;
     const size_t count = writer->parts.size / sizeof *parts;
@@ -130,7 +130,7 @@ static weir_status copy_pcap(weir_writer *writer, const struct block *block,
     const weir_selection selection = writer->selection;
     const uint32_t header_size = writer->converter.input.record_header_size;
     if (!writer->has_begun)
-        encode_bytes(&writer->encoded, writer->source->capture_header, CAPTURE_HEADER_SIZE);
+        byte_buffer_add(&writer->encoded, writer->source->capture_header, CAPTURE_HEADER_SIZE);
     uint32_t run = block->data_begin;
     writer->packets_added = packets.count;
     for (uint32_t i = 0; i < packets.count; i++) {
@@ -156,7 +156,7 @@ static uint32_t forget_section_lengths(weir_writer *writer, const struct block *
         *is_swapped = other.is_swapped;
         if (other.type == SECTION_HEADER) {
             add_run(writer, block, run, at + SECTION_LENGTH_AT);
-            encode_bytes(&writer->encoded, &(int64_t){-1}, sizeof(int64_t));
+            byte_buffer_add(&writer->encoded, &(int64_t){-1}, sizeof(int64_t));
             run = at + SECTION_LENGTH_AT + (uint32_t)sizeof(int64_t);
         }
         at += other.size;
@@ -211,7 +211,7 @@ static weir_status convert_to_pcapng(weir_writer *writer, const struct block *bl
         add_section(writer);
         encode_interface(&writer->encoded, interface);
     }
-    struct encoder plain = {.is_swapped = writer->encoded.is_swapped};
+    struct byte_buffer plain = {.is_swapped = writer->encoded.is_swapped};
     for (uint32_t i = 0; i < packets->count; i++) {
         if (!is_chosen(writer->selection, packets, verdicts, i))
             continue;
@@ -224,8 +224,8 @@ static weir_status convert_to_pcapng(weir_writer *writer, const struct block *bl
             add_marked(writer, pcapng_block_at(plain.data, plain.is_swapped),
                        packets->first_number + i, verdicts[i]);
     }
-    weir_status status = encoder_check(&plain, error);
-    encoder_free(&plain);
+    weir_status status = byte_buffer_check(&plain, error);
+    byte_buffer_free(&plain);
     return status;
 }
 
@@ -259,6 +259,7 @@ static weir_status deliver(void *context, const weir_results *results, const voi
     (void)rendered_size;
     weir_writer *writer = context;
     const struct block *block = (const struct block *)results->packets;
+    writer->converter.notes_left_out += block->notes_left_out;
     weir_status status;
     if (!results->verdicts && block->packets.count > 0)
         status = weir_fail(error, WEIR_ERROR_ARGUMENT, "a capture writer needs verdicts");
@@ -328,8 +329,8 @@ weir_status weir_writer_close(weir_writer *writer, weir_error *error)
             add_section(writer);
         status = flush(writer, error);
     }
-    encoder_free(&writer->encoded);
-    encoder_free(&writer->parts);
+    byte_buffer_free(&writer->encoded);
+    byte_buffer_free(&writer->parts);
     free(writer->converter.input.interfaces);
     free(writer);
     return status;

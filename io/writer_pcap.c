@@ -49,7 +49,7 @@ static uint32_t snap_length_for(uint16_t link_type)
     }
 }
 
-static void add_header(struct pcap_converter *converter, struct encoder *out)
+static void add_header(struct pcap_converter *converter, struct byte_buffer *out)
 {
     struct interface *header = &converter->header;
     header->snap_length = snap_length_for(header->link_type);
@@ -61,7 +61,7 @@ static void add_header(struct pcap_converter *converter, struct encoder *out)
     converter->has_header = true;
 }
 
-void pcap_convert_nothing(struct pcap_converter *converter, struct encoder *out)
+void pcap_convert_nothing(struct pcap_converter *converter, struct byte_buffer *out)
 {
     if (!converter->has_interface)
         converter->header = (struct interface){.link_type = DLT_EN10MB, .fcs_bytes = UNKNOWN_FCS};
@@ -113,7 +113,7 @@ static bool has_fine_time(const weir_packets *packets, uint32_t from)
 #define REFUSAL "pcap cannot hold packet %" PRIu64 ": "
 #define ADVICE "; write pcapng instead"
 
-weir_status pcap_convert_packet(struct pcap_converter *converter, struct encoder *out,
+weir_status pcap_convert_packet(struct pcap_converter *converter, struct byte_buffer *out,
                                 const weir_packets *packets, uint32_t i, weir_error *error)
 {
     /* After a merge, the `interface` column is not the number in the block. */

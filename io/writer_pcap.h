@@ -2,7 +2,7 @@
 #ifndef IO_WRITER_PCAP_H
 #define IO_WRITER_PCAP_H
 
-#include "io/encode.h"
+#include "io/records.h"
 
 /* Start from {0}, with `input` started. */
 struct pcap_converter {
@@ -17,10 +17,10 @@ weir_status pcap_convert_other(struct pcap_converter *converter, struct pcapng_b
                                weir_error *error);
 
 /* Adds the packet, after the file header if it is the first. */
-weir_status pcap_convert_packet(struct pcap_converter *converter, struct encoder *out,
+weir_status pcap_convert_packet(struct pcap_converter *converter, struct byte_buffer *out,
                                 const weir_packets *packets, uint32_t i, weir_error *error);
 
 /* Adds the file header of a capture with no packets. */
-void pcap_convert_nothing(struct pcap_converter *converter, struct encoder *out);
+void pcap_convert_nothing(struct pcap_converter *converter, struct byte_buffer *out);
 
 #endif

@@ -61,11 +61,20 @@ void put_pcap_header(struct built_capture *capture, uint32_t magic, bool big_end
 void put_pcap_packet(struct built_capture *capture, const uint8_t *frame, uint32_t length)
 {
     uint32_t number = (uint32_t)built_count(capture);
-    uint32_t seconds = 4000000000 + number / 7;
-    uint32_t fraction = number * 997 % 1000000;
     int64_t tick = capture->magic == PCAP_NANOSECONDS ? 1 : 1000;
+    int64_t time = (4000000000 + number / 7) * INT64_C(1000000000) + number * 997 % 1000000 * tick;
+    put_pcap_packet_at(capture, time, frame, length);
+}
+
+void put_pcap_packet_at(struct built_capture *capture, int64_t time, const uint8_t *frame,
+                        uint32_t length)
+{
+    uint32_t number = (uint32_t)built_count(capture);
+    uint32_t seconds = (uint32_t)(time / 1000000000);
+    uint32_t fraction =
+        (uint32_t)(time % 1000000000) / (capture->magic == PCAP_NANOSECONDS ? 1 : 1000);
     struct packet_facts facts = {
-        .time = seconds * INT64_C(1000000000) + fraction * tick,
+        .time = time,
         .length = length,
         .wire_length = length + number % 3,
         .link_type = capture->link_type,
@@ -82,9 +91,10 @@ void put_pcap_packet(struct built_capture *capture, const uint8_t *frame, uint32
 
 static size_t begin_block(struct built_capture *capture, uint32_t type)
 {
+    capture->last_block = capture->file.size;
     put(capture, 4, type);
     put(capture, 4, 0);
-    return capture->file.size - 8;
+    return capture->last_block;
 }
 
 static void pad(struct built_capture *capture)
@@ -129,7 +139,8 @@ void put_interface(struct built_capture *capture, const struct built_interface *
         put_option(capture, 9, 1, interface->time_resolution);
     if (interface->time_offset != 0)
         put_option(capture, 14, 8, (uint64_t)interface->time_offset);
-    put_option(capture, 0, 0, 0);
+    if (interface->time_offset != 0)
+        put_option(capture, 0, 0, 0);
     end_block(capture, begin);
 }
 
@@ -158,6 +169,37 @@ void put_packet_block(struct built_capture *capture, uint32_t type, struct packe
         put_option(capture, 1, 2, 0x6161);
     end_block(capture, begin);
     note_packet(capture, facts, frame);
+}
+
+static void end_block_again(struct built_capture *capture)
+{
+    end_block(capture, capture->last_block);
+    const size_t count = built_count(capture);
+    if (count > 0 && built_record_end(capture, count - 1) > capture->last_block)
+        ((size_t *)capture->record_ends.data)[count - 1] = capture->file.size;
+}
+
+void add_number(struct built_capture *capture, uint16_t size, uint64_t value)
+{
+    capture->file.size -= 4;
+    put(capture, size, value);
+    end_block_again(capture);
+}
+
+void add_number_option(struct built_capture *capture, uint16_t code, uint16_t size, uint64_t value)
+{
+    capture->file.size -= 4;
+    put_option(capture, code, size, value);
+    end_block_again(capture);
+}
+
+void add_comment(struct built_capture *capture, const char *text)
+{
+    capture->file.size -= 4;
+    put(capture, 2, 1);
+    put(capture, 2, strlen(text));
+    bytes_append(&capture->file, text, strlen(text));
+    end_block_again(capture);
 }
 
 void fill_with_zero_runs(uint64_t *seed, uint8_t *bytes, uint32_t size)

@@ -28,6 +28,7 @@ struct built_capture {
     bool big_endian;
     uint32_t magic;
     uint16_t link_type;
+    size_t last_block;
 };
 
 void built_capture_free(struct built_capture *capture);
@@ -37,6 +38,8 @@ size_t built_record_end(const struct built_capture *capture, size_t packet);
 void put_pcap_header(struct built_capture *capture, uint32_t magic, bool big_endian,
                      uint16_t link_type);
 void put_pcap_packet(struct built_capture *capture, const uint8_t *frame, uint32_t length);
+void put_pcap_packet_at(struct built_capture *capture, int64_t time, const uint8_t *frame,
+                        uint32_t length);
 
 struct built_interface {
     uint16_t link_type;
@@ -52,6 +55,12 @@ void put_block(struct built_capture *capture, uint32_t type, const uint8_t *body
  */
 void put_packet_block(struct built_capture *capture, uint32_t type, struct packet_facts facts,
                       uint64_t ticks, const uint8_t *frame);
+
+/* These add to the block that was put last, which must have no end-of-options mark. */
+void add_number_option(struct built_capture *capture, uint16_t code, uint16_t size, uint64_t value);
+void add_comment(struct built_capture *capture, const char *text);
+/* Any one number, in the capture's byte order. */
+void add_number(struct built_capture *capture, uint16_t size, uint64_t value);
 
 /* Random bytes with runs of zeros, which are selected at every window. */
 void fill_with_zero_runs(uint64_t *seed, uint8_t *bytes, uint32_t size);

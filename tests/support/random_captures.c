@@ -28,6 +28,17 @@ void add_packet(struct built_capture *capture, const uint8_t *frame, uint32_t le
     put_packet_block(capture, SIMPLE_PACKET_BLOCK, facts, 0, frame);
 }
 
+void add_packet_at(struct built_capture *capture, int64_t time, const uint8_t *frame,
+                   uint32_t length)
+{
+    if (capture->magic != 0) {
+        put_pcap_packet_at(capture, time, frame, length);
+        return;
+    }
+    struct packet_facts facts = {time, length, length, .link_type = ETHERNET};
+    put_packet_block(capture, ENHANCED_PACKET_BLOCK, facts, (uint64_t)time / 1000, frame);
+}
+
 struct section {
     struct built_interface interfaces[MAX_INTERFACES];
     uint32_t count;

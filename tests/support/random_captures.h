@@ -11,6 +11,11 @@ enum { CAPTURE_DIALECTS = 8, FIRST_PCAPNG_DIALECT = 6 };
 void start_capture(struct built_capture *capture, uint32_t dialect);
 void add_packet(struct built_capture *capture, const uint8_t *frame, uint32_t length);
 
+/* At a time that the capture holds exactly; in pcapng, that is on a first interface of Ethernet
+ * and microseconds. */
+void add_packet_at(struct built_capture *capture, int64_t time, const uint8_t *frame,
+                   uint32_t length);
+
 /* In pcapng it has sections, interfaces, each kind of packet block, and blocks to pass over. */
 struct built_capture random_capture(uint64_t *seed, uint32_t dialect, uint32_t count);
 

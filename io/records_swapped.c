@@ -1,5 +1,5 @@
 /* Turns pcapng blocks into the other byte order. */
-#include "io/encode.h"
+#include "io/records.h"
 
 /* Each letter gives the value of the option with that code, from 0:
  *   b  bytes or text       w  32-bit numbers       q  a 64-bit number
@@ -120,9 +120,9 @@ static bool swap_body(uint8_t *copy, struct pcapng_block block)
     }
 }
 
-bool encode_block(struct encoder *out, struct pcapng_block block)
+bool encode_block(struct byte_buffer *out, struct pcapng_block block)
 {
-    uint8_t *copy = encode_bytes(out, block.bytes, block.size);
+    uint8_t *copy = byte_buffer_add(out, block.bytes, block.size);
     if (!copy || block.is_swapped == out->is_swapped)
         return true;
     reverse_words(copy, 8);

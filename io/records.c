@@ -1,9 +1,9 @@
-#include "io/encode.h"
+#include "io/records.h"
 
 #include <pcap/dlt.h>
 #include <stdlib.h>
 
-bool encoder_grow(struct encoder *out, size_t more)
+bool byte_buffer_grow(struct byte_buffer *out, size_t more)
 {
     const size_t capacity = out->size + out->size / 2 + more + 256;
     uint8_t *grown = realloc(out->owns_data ? out->data : NULL, capacity);
@@ -19,32 +19,32 @@ bool encoder_grow(struct encoder *out, size_t more)
     return true;
 }
 
-void encoder_free(struct encoder *out)
+void byte_buffer_free(struct byte_buffer *out)
 {
     if (out->owns_data)
         free(out->data);
-    *out = (struct encoder){0};
+    *out = (struct byte_buffer){0};
 }
 
-weir_status encoder_check(const struct encoder *out, weir_error *error)
+weir_status byte_buffer_check(const struct byte_buffer *out, weir_error *error)
 {
     return out->has_failed ? weir_fail(error, WEIR_ERROR_SYSTEM, "no memory for a block of records")
                            : WEIR_OK;
 }
 
-static void encode_32(struct encoder *out, uint32_t value)
+static void encode_32(struct byte_buffer *out, uint32_t value)
 {
     uint8_t bytes[4];
     store_32(bytes, value, out->is_swapped);
-    encode_bytes(out, bytes, sizeof bytes);
+    byte_buffer_add(out, bytes, sizeof bytes);
 }
 
-static void encode_pair(struct encoder *out, uint16_t first, uint16_t second)
+static void encode_pair(struct byte_buffer *out, uint16_t first, uint16_t second)
 {
     uint8_t bytes[4];
     store_16(bytes, first, out->is_swapped);
     store_16(bytes + 2, second, out->is_swapped);
-    encode_bytes(out, bytes, sizeof bytes);
+    byte_buffer_add(out, bytes, sizeof bytes);
 }
 
 /* Constant divisors spare each packet a real division. */
@@ -53,7 +53,7 @@ static uint64_t ticks_in(const struct interface *interface, uint64_t nanoseconds
     return interface->tick_nanoseconds == 1 ? nanoseconds : nanoseconds / 1000;
 }
 
-void encode_pcap_header(struct encoder *out, const struct interface *interface)
+void encode_pcap_header(struct byte_buffer *out, const struct interface *interface)
 {
     uint32_t link = interface->link_type;
     if (interface->fcs_bytes != UNKNOWN_FCS)
@@ -67,13 +67,13 @@ void encode_pcap_header(struct encoder *out, const struct interface *interface)
     encode_32(out, link);
 }
 
-void encode_pcap_packet(struct encoder *out, const struct interface *interface,
+void encode_pcap_packet(struct byte_buffer *out, const struct interface *interface,
                         const weir_packets *packets, uint32_t i)
 {
     const bool is_swapped = out->is_swapped;
     const uint64_t time = (uint64_t)packets->time[i];
     const uint32_t length = packets->length[i];
-    uint8_t *record = encoder_extend(out, CAPTURE_MIN_PACKET_RECORD + length);
+    uint8_t *record = byte_buffer_extend(out, CAPTURE_MIN_PACKET_RECORD + length);
     if (!record)
         return;
     store_32(record, (uint32_t)(time / NANOSECONDS), is_swapped);
@@ -83,7 +83,7 @@ void encode_pcap_packet(struct encoder *out, const struct interface *interface,
     memcpy(record + 16, packets->data + packets->offset[i], length);
 }
 
-static size_t start_block(struct encoder *out, uint32_t type)
+static size_t start_block(struct byte_buffer *out, uint32_t type)
 {
     const size_t begin = out->size;
     encode_32(out, type);
@@ -91,7 +91,7 @@ static size_t start_block(struct encoder *out, uint32_t type)
     return begin;
 }
 
-static void close_block(struct encoder *out, size_t begin)
+static void close_block(struct byte_buffer *out, size_t begin)
 {
     const uint32_t size = (uint32_t)(out->size + 4 - begin);
     encode_32(out, size);
@@ -99,20 +99,20 @@ static void close_block(struct encoder *out, size_t begin)
         store_32(out->data + begin + 4, size, out->is_swapped);
 }
 
-void encode_option(struct encoder *out, uint16_t code, const void *value, uint16_t length)
+void encode_option(struct byte_buffer *out, uint16_t code, const void *value, uint16_t length)
 {
     encode_pair(out, code, length);
-    encode_bytes(out, value, length);
-    encode_bytes(out, "\0\0\0", padded(length) - length);
+    byte_buffer_add(out, value, length);
+    byte_buffer_add(out, "\0\0\0", padded(length) - length);
 }
 
-void encode_block_end(struct encoder *out, size_t begin)
+void encode_block_end(struct byte_buffer *out, size_t begin)
 {
     encode_pair(out, OPTION_END, 0);
     close_block(out, begin);
 }
 
-size_t encode_section_start(struct encoder *out)
+size_t encode_section_start(struct byte_buffer *out)
 {
     enum { OPTION_APPLICATION = 4 };
     const size_t begin = start_block(out, SECTION_HEADER);
@@ -124,7 +124,7 @@ size_t encode_section_start(struct encoder *out)
     return begin;
 }
 
-void encode_interface(struct encoder *out, const struct interface *interface)
+void encode_interface(struct byte_buffer *out, const struct interface *interface)
 {
     const size_t begin = start_block(out, INTERFACE_DESCRIPTION);
     encode_pair(out, interface->link_type, 0);
@@ -135,14 +135,14 @@ void encode_interface(struct encoder *out, const struct interface *interface)
     encode_block_end(out, begin);
 }
 
-void encode_enhanced_packet(struct encoder *out, const struct interface *interface, uint32_t id,
+void encode_enhanced_packet(struct byte_buffer *out, const struct interface *interface, uint32_t id,
                             const weir_packets *packets, uint32_t i)
 {
     const bool is_swapped = out->is_swapped;
     const uint64_t ticks = ticks_in(interface, (uint64_t)packets->time[i]);
     const uint32_t length = packets->length[i];
     const uint32_t size = MIN_ENHANCED_PACKET + padded(length);
-    uint8_t *block = encoder_extend(out, size);
+    uint8_t *block = byte_buffer_extend(out, size);
     if (!block)
         return;
     /* The padding comes first, so that the frame can cover what is too much of it. */
@@ -158,7 +158,7 @@ void encode_enhanced_packet(struct encoder *out, const struct interface *interfa
     store_32(block + size - 4, size, is_swapped);
 }
 
-void encode_commented(struct encoder *out, struct pcapng_block block, const char *comment)
+void encode_commented(struct byte_buffer *out, struct pcapng_block block, const char *comment)
 {
     struct options options = options_of(block);
     while (options_step(&options))
@@ -166,9 +166,9 @@ void encode_commented(struct encoder *out, struct pcapng_block block, const char
     const size_t begin = out->size;
     const uint32_t rest = block.size - 4 - options.next;
     out->is_swapped = block.is_swapped;
-    encode_bytes(out, block.bytes, options.next);
+    byte_buffer_add(out, block.bytes, options.next);
     encode_option(out, OPTION_COMMENT, comment, (uint16_t)strlen(comment));
-    encode_bytes(out, block.bytes + options.next, rest);
+    byte_buffer_add(out, block.bytes + options.next, rest);
     if (rest == 0)
         encode_pair(out, OPTION_END, 0);
     close_block(out, begin);

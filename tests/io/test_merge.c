@@ -1,0 +1,451 @@
+/* A merge gives every packet of every input, in order of time, as records of one capture. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "io/records.h"
+#include "tests/support/compress.h"
+#include "tests/support/random_captures.h"
+#include "tests/support/rewrite.h"
+
+#define START (1700000000 * NANOSECONDS)
+#define YEARS (NANOSECONDS * 3600 * 24 * 365 * 9)
+
+enum { MAX_INPUTS = 1000, MICROSECOND = 1000 };
+
+/* Each test fills these, and `forget_inputs` clears them. */
+static struct built_capture inputs[MAX_INPUTS];
+static struct path paths[MAX_INPUTS];
+static const char *names[MAX_INPUTS];
+static uint8_t filler[1 << 19];
+
+static void forget_inputs(void)
+{
+    for (size_t i = 0; i < MAX_INPUTS; i++) {
+        built_capture_free(&inputs[i]);
+        inputs[i] = (struct built_capture){0};
+    }
+}
+
+static void save_input(size_t i, const char *codec)
+{
+    char name[32];
+    snprintf(name, sizeof name, "input-%zu", i);
+    const struct bytes plain = inputs[i].file;
+    struct bytes packed = codec ? compress_as(codec, plain.data, plain.size) : (struct bytes){0};
+    paths[i] =
+        scratch_file(name, codec ? packed.data : plain.data, codec ? packed.size : plain.size);
+    names[i] = paths[i].text;
+    free(packed.data);
+}
+
+static struct rewritten merge(size_t count, struct rewrite_options options)
+{
+    for (size_t i = 0; i < count; i++)
+        save_input(i, NULL);
+    return rewrite_all(names, count, options);
+}
+
+/* Its bytes tell it from any other. */
+static void add_at(size_t input, int64_t time, uint32_t length)
+{
+    memcpy(filler, (size_t[]){input, built_count(&inputs[input])}, 2 * sizeof(size_t));
+    add_packet_at(&inputs[input], time, filler, length);
+}
+
+/* The plain rule: of the inputs' next packets, the earliest. Packets with no time sort first, and
+ * one whose time is years ahead goes with the next. */
+static struct bytes merged_by_model(size_t count)
+{
+    struct bytes packets = {0};
+    size_t next[MAX_INPUTS] = {0};
+    for (;;) {
+        size_t best = count;
+        int64_t best_time = 0;
+        for (size_t i = 0; i < count; i++) {
+            const size_t left = built_count(&inputs[i]) - next[i];
+            if (left == 0)
+                continue;
+            const struct packet_facts *head = facts_in(inputs[i].packets) + next[i];
+            const int64_t time = head[left > 1 && head->time == START + YEARS].time;
+            if (best == count || time < best_time) {
+                best = i;
+                best_time = time;
+            }
+        }
+        if (best == count)
+            return packets;
+        bytes_append(&packets, facts_in(inputs[best].packets) + next[best]++,
+                     sizeof(struct packet_facts));
+    }
+}
+
+static void assert_merged(struct rewritten *result, size_t count, weir_status status)
+{
+    if (status == WEIR_OK)
+        assert_ok(result->seen.status, &result->seen.error);
+    assert_int_equal(result->seen.status, status);
+    struct bytes expected = merged_by_model(count);
+    assert_bytes_equal(result->seen.packets, expected);
+    assert_holds(result->path.text, expected);
+    free(expected.data);
+}
+
+static void finish(struct rewritten *result)
+{
+    rewritten_free(result);
+    forget_inputs();
+}
+
+/* Times mostly rise, by steps that make for both ties and long runs. */
+static void make_inputs(uint64_t *seed, size_t count, uint32_t dialects, uint32_t most_packets)
+{
+    const uint32_t first_dialect = random_between(seed, 0, CAPTURE_DIALECTS - 1);
+    for (size_t i = 0; i < count; i++) {
+        start_capture(&inputs[i], first_dialect + random_between(seed, 0, dialects - 1));
+        int64_t time =
+            START + random_between(seed, 0, 1) * random_between(seed, 0, 500) * MICROSECOND;
+        const uint32_t stride = random_between(seed, 1, 20);
+        for (uint32_t left = random_between(seed, 0, most_packets); left > 0; left--) {
+            time += ((int64_t)random_between(seed, 0, stride + 1) - 1) * MICROSECOND;
+            add_at(i, time, random_between(seed, 16, random_between(seed, 0, 500) ? 1500 : 400000));
+        }
+    }
+}
+
+static void merges_by_time_in_any_shape(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    for (uint32_t round = 0; round < 60; round++) {
+        const size_t count = random_between(&seed, 2, 12);
+        make_inputs(&seed, count, round % 2 ? 1 : CAPTURE_DIALECTS, round % 5 ? 20 : 400);
+        uint64_t size = 0;
+        for (size_t i = 0; i < count; i++) {
+            save_input(i, round % 7 == 0 && i % 2 ? "zstd" : NULL);
+            size += inputs[i].file.size;
+        }
+        struct rewritten result = rewrite_all(names, count, plain_rewrite(&seed));
+        assert_merged(&result, count, WEIR_OK);
+        assert_int_equal(result.seen.counter[WEIR_INPUT_BYTES], size);
+        assert_int_equal(result.source_size, round % 7 == 0 ? 0 : size);
+        if (round % 2 && inputs[0].magic != 0)
+            assert_int_equal(result.file.size, size - (count - 1) * CAPTURE_HEADER_SIZE);
+        finish(&result);
+    }
+}
+
+static int compare_facts(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct packet_facts));
+}
+
+static void assert_same_packets(struct bytes a, struct bytes b)
+{
+    assert_int_equal(a.size, b.size);
+    if (a.size == 0)
+        return;
+    qsort(a.data, count_facts(a), sizeof(struct packet_facts), compare_facts);
+    qsort(b.data, count_facts(b), sizeof(struct packet_facts), compare_facts);
+    assert_bytes_equal(a, b);
+}
+
+/* These have sections, interfaces, blocks of every kind and times in no order. */
+static void merges_any_captures_alike_in_every_shape(void **state)
+{
+    (void)state;
+    uint64_t seed = 2;
+    for (uint32_t round = 0; round < 60; round++) {
+        const size_t count = random_between(&seed, 2, 5);
+        struct bytes all = {0};
+        for (size_t i = 0; i < count; i++) {
+            inputs[i] = random_capture(&seed, random_between(&seed, 5, 7), round);
+            bytes_append(&all, inputs[i].packets.data, inputs[i].packets.size);
+        }
+        struct rewritten first = merge(count, plain_rewrite(&seed));
+        struct rewritten second = merge(count, plain_rewrite(&seed));
+        assert_ok(first.seen.status, &first.seen.error);
+        assert_bytes_equal(first.file, second.file);
+        assert_holds(first.path.text, first.seen.packets);
+        assert_same_packets(first.seen.packets, all);
+        free(all.data);
+        rewritten_free(&second);
+        finish(&first);
+    }
+}
+
+static void like_pcaps_make_a_pcap_with_the_largest_snap_length(void **state)
+{
+    (void)state;
+    uint64_t seed = 3;
+    for (size_t i = 0; i < 3; i++) {
+        put_pcap_header(&inputs[i], PCAP_MODIFIED, true, ETHERNET);
+        add_at(i, START - (int64_t)i * MICROSECOND, 20);
+    }
+    inputs[1].file.data[18] = 1;
+    struct rewritten result = merge(3, plain_rewrite(&seed));
+    assert_memory_equal(result.file.data, inputs[1].file.data, 24);
+    for (size_t i = 0; i < 3; i++)
+        assert_memory_equal(result.file.data + 24 + 44 * i, inputs[2 - i].file.data + 24, 44);
+    rewritten_free(&result);
+
+    inputs[2].file.data[20] = 0x24; /* an FCS */
+    result = merge(3, plain_rewrite(&seed));
+    assert_non_null(pcapng_format_of(result.file.data));
+    assert_merged(&result, 3, WEIR_OK);
+    finish(&result);
+}
+
+static void wrong_and_missing_times_disturb_nothing(void **state)
+{
+    (void)state;
+    uint64_t seed = 4;
+    for (uint32_t round = 0; round < 60; round++) {
+        /* Long packets put the odd one at every place in the reader's blocks. */
+        const uint32_t length = round % 2 ? 20 : random_between(&seed, 20000, 70000);
+        for (size_t i = 0; i < 3; i++) {
+            start_capture(&inputs[i], random_between(&seed, 0, 7));
+            const uint32_t odd = random_between(&seed, 0, 7);
+            const uint32_t kind = random_between(&seed, 0, inputs[i].magic ? 1 : 2);
+            for (uint32_t n = 0; n < 10; n++) {
+                if (n == odd && kind == 2)
+                    add_packet(&inputs[i], filler, length);
+                else if (n == odd)
+                    add_at(i, kind ? START + YEARS : START - YEARS, length);
+                else
+                    add_at(i, START + (3 * n + (int64_t)i) * NANOSECONDS, length);
+            }
+        }
+        struct rewritten result = merge(3, plain_rewrite(&seed));
+        assert_merged(&result, 3, WEIR_OK);
+        finish(&result);
+    }
+}
+
+static void the_limit_counts_merged_packets_that_pass_the_filter(void **state)
+{
+    (void)state;
+    uint64_t seed = 5;
+    for (uint64_t limit = 0; limit < 40; limit++) {
+        make_inputs(&seed, 3, limit % 2 ? 1 : CAPTURE_DIALECTS, 40);
+        struct rewrite_options options = plain_rewrite(&seed);
+        options.shape.filter = "len & 1 = 1";
+        options.shape.limit = &limit;
+        struct rewritten result = merge(3, options);
+        assert_ok(result.seen.status, &result.seen.error);
+        struct bytes all = merged_by_model(3);
+        struct bytes passed = {0};
+        size_t seen = 0;
+        for (; seen < count_facts(all) && count_facts(passed) < limit; seen++)
+            if (facts_in(all)[seen].wire_length % 2)
+                bytes_append(&passed, &facts_in(all)[seen], sizeof(struct packet_facts));
+        assert_int_equal(count_facts(result.seen.packets), seen);
+        assert_holds(result.path.text, passed);
+        free(passed.data);
+        free(all.data);
+        finish(&result);
+    }
+}
+
+static void a_cut_input_ends_the_run_after_all_whole_packets(void **state)
+{
+    (void)state;
+    uint64_t seed = 6;
+    for (uint32_t round = 0; round < 24; round++) {
+        make_inputs(&seed, 12, CAPTURE_DIALECTS, 3);
+        const size_t cut = round % 12;
+        add_at(cut, START, 100);
+        inputs[cut].file.size -= random_between(&seed, 1, 100);
+        inputs[cut].packets.size -= sizeof(struct packet_facts);
+        /* A limit that is reached after the damage must not hide it. */
+        uint64_t limit = 0;
+        add_at((cut + 1) % 12, START + NANOSECONDS, 20);
+        for (size_t i = 0; i < 12; i++)
+            limit += built_count(&inputs[i]);
+        struct rewrite_options options = plain_rewrite(&seed);
+        options.shape.limit = round < 12 ? &limit : NULL;
+        struct rewritten result = merge(12, options);
+        assert_merged(&result, 12, WEIR_ERROR_DAMAGED);
+        assert_contains(result.seen.error.message, names[cut]);
+        assert_contains(result.seen.error.message, "cut short");
+        finish(&result);
+    }
+}
+
+static void assert_refused(const char *const *list, size_t count, weir_status status,
+                           const char *cause)
+{
+    weir_source *source;
+    weir_error error;
+    assert_int_equal(weir_source_open_files(&source, list, count, NULL, &error), status);
+    assert_null(source);
+    assert_contains(error.message, cause);
+}
+
+static void every_input_is_checked_at_open(void **state)
+{
+    (void)state;
+    uint64_t seed = 7;
+    make_inputs(&seed, 20, CAPTURE_DIALECTS, 3);
+    for (size_t i = 0; i < 20; i++)
+        save_input(i, NULL);
+    paths[19] = scratch_file("prose", "no capture", 10);
+    assert_refused(names, 20, WEIR_ERROR_FORMAT, names[19]);
+    paths[19] = scratch_path("missing");
+    assert_refused(names, 20, WEIR_ERROR_SYSTEM, names[19]);
+    assert_refused(names, 0, WEIR_ERROR_ARGUMENT, "no input");
+    assert_refused((const char *[]){"-", names[0], "-"}, 3, WEIR_ERROR_ARGUMENT, "standard input");
+    forget_inputs();
+}
+
+static void replace_last_input(void *context, weir_source *source, size_t packets)
+{
+    (void)context;
+    (void)source;
+    (void)packets;
+    rename(names[20], names[19]);
+}
+
+static void a_file_that_is_replaced_before_it_is_due_is_reported(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i <= 20; i++) {
+        start_capture(&inputs[i], i == 20);
+        add_at(i, START + (int64_t)i * NANOSECONDS, 100);
+        save_input(i, NULL);
+    }
+    const struct rewrite_options options = {{.threads = 1, .batch_size = 64},
+                                            .progress = replace_last_input};
+    struct rewritten result = rewrite_all(names, 20, options);
+    assert_merged(&result, 19, WEIR_ERROR_DAMAGED);
+    assert_contains(result.seen.error.message, "input-19: the file was replaced");
+    finish(&result);
+}
+
+static struct rewritten merge_with_few_descriptors(size_t count)
+{
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, usual.rlim_max}), 0);
+    const struct rewrite_options options = {{.threads = 2, .batch_size = 1 << 16},
+                                            .format = WEIR_FORMAT_AS_INPUT};
+    struct rewritten result = rewrite_all(names, count, options);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    return result;
+}
+
+static void merges_a_thousand_files_with_few_descriptors(void **state)
+{
+    (void)state;
+    for (int64_t overlaps = 0; overlaps <= 1; overlaps++) {
+        for (size_t i = 0; i < MAX_INPUTS; i++) {
+            const int64_t place = (int64_t)(i * 7 % MAX_INPUTS);
+            start_capture(&inputs[i], FIRST_PCAPNG_DIALECT);
+            for (int64_t n = 0; n < 5; n++)
+                add_at(i, START + (overlaps ? n * MAX_INPUTS + place : place * 5 + n) * NANOSECONDS,
+                       i % 5 ? 20 : 20000);
+            save_input(i, !overlaps && i % 10 == 0 ? "gzip" : NULL);
+        }
+        struct rewritten result = merge_with_few_descriptors(MAX_INPUTS);
+        assert_merged(&result, MAX_INPUTS, WEIR_OK);
+        assert_int_equal(count_text(result.file, "aaa"), 1); /* the interface's name */
+        finish(&result);
+    }
+}
+
+static void too_many_compressed_files_at_once_is_a_clear_error(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < 80; i++) {
+        start_capture(&inputs[i], 0);
+        for (int64_t n = 0; n < 8; n++)
+            add_at(i, START + n * NANOSECONDS, 40000);
+        save_input(i, "lz4");
+    }
+    struct rewritten result = merge_with_few_descriptors(80);
+    assert_int_equal(result.seen.status, WEIR_ERROR_SYSTEM);
+    assert_contains(result.seen.error.message, "Too many open files");
+    finish(&result);
+}
+
+struct pause {
+    int descriptor;
+    size_t packets_due, size_sent;
+    bool interrupts;
+};
+
+static void resume_when_due(void *context, weir_source *source, size_t packets)
+{
+    struct pause *pause = context;
+    if (packets != pause->packets_due)
+        return;
+    pause->packets_due = SIZE_MAX;
+    if (pause->interrupts)
+        source->ops->interrupt(source);
+    else if (write(pause->descriptor, inputs[1].file.data + pause->size_sent,
+                   inputs[1].file.size - pause->size_sent) > 0)
+        close(pause->descriptor);
+}
+
+/* The pipe goes on only when all that must come before its next packet has been written. */
+static void a_paused_pipe_holds_back_only_what_may_follow_it(void **state)
+{
+    (void)state;
+    uint64_t seed = 8;
+    const int own_input = dup(STDIN_FILENO);
+    alarm(120);
+    for (uint32_t round = 0; round < 24; round++) {
+        const size_t sent = 1 + round % 3;
+        for (size_t i = 0; i < 2; i++) {
+            start_capture(&inputs[i], random_between(&seed, 0, 7));
+            for (int64_t n = 0; n < 6; n++)
+                add_at(i, START + (2 * n + (int64_t)i) * NANOSECONDS, 100);
+        }
+        save_input(0, NULL);
+        int ends[2];
+        assert_int_equal(pipe(ends), 0);
+        struct pause pause = {ends[1], 2 * sent, built_record_end(&inputs[1], sent - 1),
+                              round % 4 == 0};
+        assert_int_equal(write(ends[1], inputs[1].file.data, pause.size_sent), pause.size_sent);
+        snprintf(paths[1].text, sizeof paths[1].text, "/dev/fd/%d", ends[0]);
+        names[1] = round % 2 ? "-" : paths[1].text;
+        dup2(ends[0], STDIN_FILENO);
+
+        struct rewrite_options options = plain_rewrite(&seed);
+        options.progress = resume_when_due;
+        options.context = &pause;
+        struct rewritten result = rewrite_all(names, 2, options);
+        if (pause.interrupts) {
+            inputs[1].packets.size = sent * sizeof(struct packet_facts);
+            close(ends[1]);
+        }
+        assert_merged(&result, 2, WEIR_OK);
+        assert_int_equal(result.source_size, 0);
+        close(ends[0]);
+        finish(&result);
+    }
+    alarm(0);
+    dup2(own_input, STDIN_FILENO);
+    close(own_input);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(merges_by_time_in_any_shape),
+        cmocka_unit_test(merges_any_captures_alike_in_every_shape),
+        cmocka_unit_test(like_pcaps_make_a_pcap_with_the_largest_snap_length),
+        cmocka_unit_test(wrong_and_missing_times_disturb_nothing),
+        cmocka_unit_test(the_limit_counts_merged_packets_that_pass_the_filter),
+        cmocka_unit_test(a_cut_input_ends_the_run_after_all_whole_packets),
+        cmocka_unit_test(every_input_is_checked_at_open),
+        cmocka_unit_test(a_file_that_is_replaced_before_it_is_due_is_reported),
+        cmocka_unit_test(merges_a_thousand_files_with_few_descriptors),
+        cmocka_unit_test(too_many_compressed_files_at_once_is_a_clear_error),
+        cmocka_unit_test(a_paused_pipe_holds_back_only_what_may_follow_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

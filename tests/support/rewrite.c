@@ -1,0 +1,170 @@
+#include "tests/support/rewrite.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "io/source.h"
+
+struct relay {
+    struct rewritten *result;
+    struct rewrite_options options;
+    weir_source *source;
+    weir_sink writer;
+};
+
+struct rewrite_options plain_rewrite(uint64_t *seed)
+{
+    return (struct rewrite_options){.shape = random_shape(seed), .format = WEIR_FORMAT_AS_INPUT};
+}
+
+weir_verdict made_up_verdict(uint32_t drop_every, uint64_t number)
+{
+    if (drop_every == 0 || (number * 0x9e3779b97f4a7c15 >> 40) % drop_every != 0)
+        return (weir_verdict){0};
+    if (number % 2 == 0)
+        return (weir_verdict){true, WEIR_KIND_SAME_ID, 0, 1, -7000};
+    return (weir_verdict){true, WEIR_KIND_OTHER_POINT, WEIR_DIFFERS_LINK | WEIR_DIFFERS_TTL, 1,
+                          12500};
+}
+
+static weir_status deliver(void *context, const weir_results *results, const void *rendered,
+                           size_t rendered_size, weir_error *error)
+{
+    struct relay *relay = context;
+    struct rewritten *result = relay->result;
+    const weir_packets *packets = results->packets;
+    collecting_sink(&result->seen).deliver(&result->seen, results, rendered, rendered_size, error);
+    bytes_append(&result->directions, packets->direction, packets->count);
+
+    weir_verdict *verdicts = calloc(packets->count + 1, sizeof *verdicts);
+    for (uint32_t i = 0; i < packets->count; i++)
+        verdicts[i] = made_up_verdict(relay->options.drop_every, packets->first_number + i);
+    const weir_results judged = {.packets = packets, .verdicts = verdicts};
+    weir_status status = relay->writer.deliver(relay->writer.context, &judged, NULL, 0, error);
+    free(verdicts);
+    if (relay->options.progress)
+        relay->options.progress(relay->options.context, relay->source, result->seen.keep.size);
+    return status;
+}
+
+static void run(struct relay *relay)
+{
+    weir_source *source = relay->source;
+    struct collection *seen = &relay->result->seen;
+    const size_t batch_size = relay->options.shape.batch_size;
+    void *buffer = malloc(source->ops->buffer_size(batch_size));
+    struct block *block = source->ops->create_block(buffer, batch_size);
+    for (uint64_t sequence = 0;; sequence++) {
+        source->ops->fill(source, block, sequence);
+        seen->status = source_seal(source, block, &seen->error);
+        seen->counter[WEIR_INPUT_BYTES] += block->input_bytes;
+        if (deliver(relay, &(weir_results){.packets = &block->packets}, NULL, 0, &seen->error)) {
+            seen->status = seen->error.status;
+            break;
+        }
+        source->ops->release(block);
+        if (block->is_last)
+            break;
+    }
+    source->ops->destroy_block(block);
+    free(buffer);
+}
+
+static void write_capture(struct relay *relay)
+{
+    struct rewritten *result = relay->result;
+    weir_error error;
+    weir_output *output;
+    weir_writer *writer;
+    unlink(result->path.text);
+    assert_ok(weir_output_open(&output, result->path.text, NULL, &error), &error);
+    result->seen.status = weir_writer_open(&writer, relay->source, output, relay->options.format,
+                                           relay->options.selection, &result->seen.error);
+    if (result->seen.status == WEIR_OK) {
+        relay->writer = weir_writer_sink(writer);
+        run(relay);
+        result->packets_written = weir_writer_count(writer, WEIR_PACKETS_WRITTEN);
+        result->notes_left_out = weir_writer_count(writer, WEIR_NOTES_LEFT_OUT);
+    }
+    assert_ok(weir_writer_close(writer, &error), &error);
+    assert_ok(weir_output_close(output, true, &error), &error);
+    result->file = read_file(result->path.text);
+}
+
+struct rewritten rewrite_all(const char *const *paths, size_t count, struct rewrite_options options)
+{
+    struct rewritten result = {.path = scratch_path("rewritten")};
+    struct relay relay = {.result = &result, .options = options};
+    result.seen.status = weir_source_open_files(&relay.source, paths, count, options.shape.filter,
+                                                &result.seen.error);
+    if (result.seen.status != WEIR_OK)
+        return result;
+    if (options.shape.limit)
+        weir_source_set_limit(relay.source, *options.shape.limit);
+    result.source_size = weir_source_size(relay.source);
+    write_capture(&relay);
+    weir_source_close(relay.source);
+    assert_false(result.seen.was_out_of_order);
+    return result;
+}
+
+struct rewritten rewrite(const char *path, struct rewrite_options options)
+{
+    return rewrite_all(&path, 1, options);
+}
+
+void rewritten_free(struct rewritten *result)
+{
+    collection_free(&result->seen);
+    free(result->directions.data);
+    free(result->file.data);
+}
+
+size_t count_facts(struct bytes packets)
+{
+    return packets.size / sizeof(struct packet_facts);
+}
+
+const struct packet_facts *facts_in(struct bytes packets)
+{
+    return (const struct packet_facts *)packets.data;
+}
+
+void assert_holds(const char *path, struct bytes packets)
+{
+    struct collection found =
+        collect(path, (struct collect_options){.threads = 1, .batch_size = 1 << 16});
+    assert_ok(found.status, &found.error);
+    assert_int_equal(count_facts(found.packets), count_facts(packets));
+    for (size_t i = 0; i < count_facts(packets); i++) {
+        struct packet_facts facts = facts_in(found.packets)[i];
+        facts.interface = facts_in(packets)[i].interface;
+        assert_memory_equal(&facts, &facts_in(packets)[i], sizeof facts);
+    }
+    collection_free(&found);
+}
+
+size_t count_text(struct bytes bytes, const char *text)
+{
+    size_t count = 0;
+    for (size_t at = 0; at + strlen(text) <= bytes.size; at++)
+        count += memcmp(bytes.data + at, text, strlen(text)) == 0;
+    return count;
+}
+
+struct bytes wireshark_says(const char *arguments, const char *path)
+{
+    const struct path said = scratch_path("said");
+    char command[2048];
+    snprintf(command, sizeof command, "%s '%s' >'%s' 2>/dev/null", arguments, path, said.text);
+    assert_int_equal(system(command), 0);
+    return read_file(said.text);
+}
+
+void need_wireshark(void)
+{
+    if (system("command -v tshark >/dev/null && command -v capinfos >/dev/null") != 0)
+        skip_because("tshark or capinfos is not installed");
+}
