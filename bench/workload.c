@@ -72,6 +72,7 @@ static struct answer run_once(const struct workload_run *run, double *seconds)
         .source = &source.source,
         .device = run->device,
         .counters = &counters,
+        .stage = &fingerprint_stage,
         .threads = run->threads,
         .batch_size = run->workload->bytes / WORKLOAD_PACKETS * run->batch_packets,
     };

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
-enum { PAGE = 4096 };
+enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
 
 static inline size_t whole_pages(size_t size)
 {
@@ -24,6 +24,22 @@ static inline void memory_unmap(void *memory, size_t size)
 {
     if (memory)
         munmap(memory, size);
+}
+
+/* The same, in huge pages where the kernel has them: they fault less, and suit random access. */
+static inline uint8_t *memory_map_huge(size_t size)
+{
+    if (size < HUGE_PAGE)
+        return memory_map(size);
+    uint8_t *memory = memory_map(size + HUGE_PAGE);
+    if (!memory)
+        return NULL;
+    const size_t before = HUGE_PAGE - (uintptr_t)memory % HUGE_PAGE;
+    munmap(memory, before);
+    if (before < HUGE_PAGE)
+        munmap(memory + before + whole_pages(size), HUGE_PAGE - before);
+    madvise(memory + before, size, MADV_HUGEPAGE);
+    return memory + before;
 }
 
 #endif

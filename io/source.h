@@ -39,6 +39,12 @@ struct source_ops {
     /* Optional, from any thread. A fill that waits for input returns. */
     void (*interrupt)(weir_source *source);
     void (*close)(weir_source *source);
+
+    /* Optional, for a source that many threads fill, but whose blocks come over time. A block is
+     * filled only once this is true. It must take no lock. */
+    bool (*has_block)(weir_source *source, uint64_t sequence);
+    /* With has_block: `notice` is to be called for each new block, until it is set to NULL. */
+    void (*watch)(weir_source *source, void (*notice)(void *context), void *context);
 };
 
 /* The start of each source's own structure. */

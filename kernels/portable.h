@@ -9,6 +9,9 @@
 #define PORTABLE static inline
 #endif
 
+/* The same, for steps whose structures must stay in the caller's registers. */
+#define PORTABLE_INLINE PORTABLE __attribute__((always_inline))
+
 /* For loops over arrays that must stay in registers, with a bound that the caller makes constant.
  */
 #define ALWAYS_INLINE static inline __attribute__((always_inline))

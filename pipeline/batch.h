@@ -22,7 +22,16 @@ struct batch {
     bool has_more;
     uint64_t payload_bytes; /* of the whole batch, by its last part */
 
+    weir_verdict *verdicts; /* in `stage_memory` */
+    void *stage_memory;     /* from malloc, and freed with the pool */
+
     struct tally tally;
 };
+
+static inline weir_results batch_results(const struct batch *batch)
+{
+    return (weir_results){&batch->block->packets, batch->hits, batch->hit_count, batch->part,
+                          batch->verdicts};
+}
 
 #endif

@@ -1,7 +1,6 @@
 /* The public engine: settings, defaults and the choice of device. */
-#include <weir/engine.h>
+#include "pipeline/engine.h"
 
-#include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include "pipeline/device/cpu.h"
 #include "pipeline/device/cuda.h"
 #include "pipeline/run.h"
+#include "pipeline/setting.h"
 
 enum {
     SETTINGS = WEIR_SCOPE + 1,
@@ -29,20 +29,17 @@ struct weir_engine {
     struct counters counters;
 };
 
-static const struct range {
-    uint64_t initial, low, high;
-    const char *unit;
-} ranges[SETTINGS] = {
-    [WEIR_BACKEND] = {0, WEIR_BACKEND_AUTO, WEIR_BACKEND_CUDA, ""},
-    [WEIR_ISA] = {0, WEIR_ISA_AUTO, WEIR_ISA_AVX512, ""},
-    [WEIR_THREADS] = {0, 0, 1024, ""},
-    [WEIR_STREAMS] = {0, 0, 64, ""},
-    [WEIR_BATCH_SIZE] = {0, 64, 1 << 30, " bytes"},
-    [WEIR_RABIN_WINDOW] = {32, RABIN_MIN_WINDOW, RABIN_MAX_WINDOW, " bytes"},
-    [WEIR_SELECT_BITS] = {8, 0, RABIN_MIN_DEGREE, ""},
-    [WEIR_POLYNOMIAL] = {RABIN_DEFAULT_POLYNOMIAL, 0, UINT64_MAX, ""},
-    [WEIR_MAX_PER_PACKET] = {0, 0, UINT32_MAX, ""},
-    [WEIR_SCOPE] = {WEIR_SCOPE_PAYLOAD, WEIR_SCOPE_PAYLOAD, WEIR_SCOPE_FRAME, ""},
+static const struct setting_range ranges[SETTINGS] = {
+    [WEIR_BACKEND] = {0, WEIR_BACKEND_AUTO, WEIR_BACKEND_CUDA},
+    [WEIR_ISA] = {0, WEIR_ISA_AUTO, WEIR_ISA_AVX512},
+    [WEIR_THREADS] = {0, 0, 1024},
+    [WEIR_STREAMS] = {0, 0, 64},
+    [WEIR_BATCH_SIZE] = {0, 64, 1 << 30, "from 64 to 1073741824 bytes"},
+    [WEIR_RABIN_WINDOW] = {32, RABIN_MIN_WINDOW, RABIN_MAX_WINDOW, "from 16 to 64 bytes"},
+    [WEIR_SELECT_BITS] = {8, 0, RABIN_MIN_DEGREE},
+    [WEIR_POLYNOMIAL] = {RABIN_DEFAULT_POLYNOMIAL, 0, UINT64_MAX},
+    [WEIR_MAX_PER_PACKET] = {0, 0, UINT32_MAX},
+    [WEIR_SCOPE] = {WEIR_SCOPE_PAYLOAD, WEIR_SCOPE_PAYLOAD, WEIR_SCOPE_FRAME},
 };
 
 weir_status weir_engine_create(weir_engine **engine, weir_error *error)
@@ -58,14 +55,10 @@ weir_status weir_engine_create(weir_engine **engine, weir_error *error)
 weir_status weir_engine_set(weir_engine *engine, weir_setting setting, uint64_t value,
                             weir_error *error)
 {
-    if ((size_t)setting >= SETTINGS)
-        return weir_fail(error, WEIR_ERROR_ARGUMENT, "there is no such setting");
     if (engine->device)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "cannot be changed once the engine is active");
-    const struct range *range = &ranges[setting];
-    if (value != range->initial && (value < range->low || value > range->high))
-        return weir_fail(error, WEIR_ERROR_ARGUMENT, "must be from %" PRIu64 " to %" PRIu64 "%s",
-                         range->low, range->high, range->unit);
+    if (setting_check(ranges, SETTINGS, setting, value, error))
+        return error->status;
     if (setting == WEIR_POLYNOMIAL && rabin_check_polynomial(value, error))
         return error->status;
     engine->setting[setting] = value;
@@ -141,8 +134,8 @@ weir_status weir_engine_activate(weir_engine *engine, weir_error *error)
     return status;
 }
 
-weir_status weir_engine_run(weir_engine *engine, weir_source *source, const weir_sink *sink,
-                            weir_error *error)
+static weir_status plan_job(weir_engine *engine, weir_source *source, const weir_sink *sink,
+                            struct job *job, weir_error *error)
 {
     for (size_t counter = 0; counter < COUNTERS; counter++)
         counter_set(&engine->counters, (weir_counter)counter, 0);
@@ -153,15 +146,32 @@ weir_status weir_engine_run(weir_engine *engine, weir_source *source, const weir
     counter_set(&engine->counters, WEIR_STARTUP_NANOSECONDS, engine->unreported_startup);
     engine->unreported_startup = 0;
 
-    const struct job job = {
-        .source = source,
-        .device = engine->device,
-        .sink = sink,
-        .counters = &engine->counters,
-        .threads = (uint32_t)engine->setting[WEIR_THREADS],
-        .batch_size = engine->setting[WEIR_BATCH_SIZE],
-    };
-    return run_job(&job, error);
+    job->source = source;
+    job->device = engine->device;
+    job->sink = sink;
+    job->counters = &engine->counters;
+    job->threads = (uint32_t)engine->setting[WEIR_THREADS];
+    job->batch_size = engine->setting[WEIR_BATCH_SIZE];
+    return WEIR_OK;
+}
+
+weir_status weir_engine_run(weir_engine *engine, weir_source *source, const weir_sink *sink,
+                            weir_error *error)
+{
+    struct job job = {.stage = &fingerprint_stage};
+    return plan_job(engine, source, sink, &job, error) ? error->status : run_job(&job, error);
+}
+
+weir_status weir_engine_dedup(weir_engine *engine, weir_dedup *dedup, weir_source *source,
+                              const weir_sink *sink, weir_error *error)
+{
+    struct job job = {.dedup = dedup};
+    return plan_job(engine, source, sink, &job, error) ? error->status : run_dedup(job, error);
+}
+
+struct device *engine_device(const weir_engine *engine)
+{
+    return engine->device;
 }
 
 uint64_t weir_engine_counter(const weir_engine *engine, weir_counter counter)

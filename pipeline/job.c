@@ -1,9 +1,8 @@
 #include "pipeline/job.h"
 
-static weir_results results_of(const struct batch *batch)
+static bool is_empty(const struct batch *batch)
 {
-    return (weir_results){&batch->block->packets, batch->hits, batch->hit_count, batch->part,
-                          NULL};
+    return batch->block->packets.count == 0;
 }
 
 static struct tally tally_packets(const weir_packets *packets)
@@ -16,13 +15,9 @@ static struct tally tally_packets(const weir_packets *packets)
     return tally;
 }
 
-static void tally_hits(struct batch *batch)
+weir_status job_admit(const struct job *job, struct batch *batch, weir_error *error)
 {
-    uint64_t fingerprints_xor = 0;
-    for (size_t i = 0; i < batch->hit_count; i++)
-        fingerprints_xor ^= batch->hits[i].fingerprint;
-    batch->tally.fingerprints_xor ^= fingerprints_xor;
-    batch->tally.fingerprints += batch->hit_count;
+    return job->stage->admit && !is_empty(batch) ? job->stage->admit(job, batch, error) : WEIR_OK;
 }
 
 weir_status job_run_part(const struct job *job, uint32_t stream, struct batch *batch,
@@ -30,27 +25,24 @@ weir_status job_run_part(const struct job *job, uint32_t stream, struct batch *b
 {
     if (batch->part == 0)
         batch->tally = tally_packets(&batch->block->packets);
-    if (batch->block->packets.count == 0) {
-        batch->has_more = false;
-        batch->payload_bytes = 0;
-        return WEIR_OK;
-    }
+    batch->has_more = false;
+    return is_empty(batch) ? WEIR_OK : job->stage->run(job, stream, batch, error);
+}
 
-    if (job->device->ops->run(job->device, stream, batch, error))
-        return error->status;
-    tally_hits(batch);
-    if (job->sink && job->sink->render) {
-        weir_results results = results_of(batch);
-        batch->rendered_size = job->sink->render(job->sink->context, &results, batch->rendered);
-    }
-    return WEIR_OK;
+weir_status job_settle(const struct job *job, uint32_t shard, struct batch *batch,
+                       weir_error *error)
+{
+    return is_empty(batch) ? WEIR_OK : job->stage->settle(job, shard, batch, error);
 }
 
 weir_status job_deliver_part(const struct job *job, const struct batch *batch, weir_error *error)
 {
-    if (!job->sink || batch->block->packets.count == 0)
+    static const weir_verdict none;
+    if (!job->sink || (is_empty(batch) && job->stage->gives_hits))
         return WEIR_OK;
-    weir_results results = results_of(batch);
+    weir_results results = batch_results(batch);
+    if (is_empty(batch))
+        results.verdicts = &none;
     return job->sink->deliver(job->sink->context, &results, batch->rendered, batch->rendered_size,
                               error);
 }
@@ -66,10 +58,8 @@ weir_status job_commit(const struct job *job, struct batch *batch, weir_error *e
     counter_add(counters, WEIR_INPUT_BYTES, batch->block->input_bytes);
     counter_add(counters, WEIR_BYTES_IN, batch->tally.bytes);
     counter_add(counters, WEIR_PACKETS_FILTERED, batch->tally.filtered);
-    counter_add(counters, WEIR_PAYLOAD_BYTES, batch->payload_bytes);
-    counter_add(counters, WEIR_FINGERPRINTS, batch->tally.fingerprints);
-    counter_set(counters, WEIR_FINGERPRINTS_XOR,
-                counter_get(counters, WEIR_FINGERPRINTS_XOR) ^ batch->tally.fingerprints_xor);
+    if (job->stage->retire && !is_empty(batch))
+        job->stage->retire(job, batch);
 
     if (job->source->ops->release)
         job->source->ops->release(batch->block);

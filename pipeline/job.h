@@ -4,6 +4,7 @@
 
 #include "pipeline/counters.h"
 #include "pipeline/device/device.h"
+#include "pipeline/stage.h"
 
 struct job {
     weir_source *source;
@@ -12,13 +13,23 @@ struct job {
     struct counters *counters;
     uint32_t threads; /* that read; no more than the streams of a device that runs in place */
     size_t batch_size;
+    const struct stage *stage;
+    uint32_t shards;   /* 0 unless the stage settles */
+    weir_dedup *dedup; /* for dedup_stage */
 };
 
-/* In parallel: gets batch->part of the results from the device, tallies it and renders it. */
+/* In order, once the source has sealed the batch. */
+weir_status job_admit(const struct job *job, struct batch *batch, weir_error *error);
+
+/* In parallel: gets batch->part of the results from the device. */
 weir_status job_run_part(const struct job *job, uint32_t stream, struct batch *batch,
                          weir_error *error);
 
-/* In order: gives that part to the sink. */
+/* In order within the shard, after the last part. */
+weir_status job_settle(const struct job *job, uint32_t shard, struct batch *batch,
+                       weir_error *error);
+
+/* In order: gives a part to the sink. */
 weir_status job_deliver_part(const struct job *job, const struct batch *batch, weir_error *error);
 
 /* In order: delivers the last part, counts the batch, and leaves it ready to be filled again. */

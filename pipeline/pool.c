@@ -8,6 +8,8 @@
 /* Eight times what random data gives at the default selection. Denser results come in parts. */
 static uint32_t hit_capacity(const struct pool_plan *plan)
 {
+    if (!plan->holds_hits)
+        return 0;
     size_t capacity = plan->batch_size / 32;
     return (uint32_t)(capacity < RABIN_MIN_CAPACITY ? RABIN_MIN_CAPACITY : capacity);
 }
@@ -30,7 +32,7 @@ size_t pool_batch_footprint(const struct pool_plan *plan)
 
 static bool create_batch(struct batch *batch, const struct pool_plan *plan, uint8_t *memory)
 {
-    batch->hits = (weir_hit *)memory;
+    batch->hits = plan->holds_hits ? (weir_hit *)memory : NULL;
     batch->hit_capacity = hit_capacity(plan);
     batch->block = plan->source->ops->create_block(memory + hits_size(plan), plan->batch_size);
     if (!batch->block)
@@ -69,6 +71,7 @@ void pool_destroy(struct pool *pool)
         if (pool->batches[i].block)
             pool->plan.source->ops->destroy_block(pool->batches[i].block);
         free(pool->batches[i].rendered);
+        free(pool->batches[i].stage_memory);
     }
     free(pool->batches);
     if (pool->is_pinned)

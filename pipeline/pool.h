@@ -8,6 +8,7 @@ struct pool_plan {
     weir_source *source;
     struct device *device;
     size_t batch_size;
+    bool holds_hits;
     size_t rendered_per_hit;
 };
 

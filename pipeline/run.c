@@ -1,6 +1,7 @@
 #include "pipeline/run.h"
 
 #include "io/memory.h"
+#include "pipeline/dedup/dedup.h"
 #include "pipeline/pool.h"
 #include "pipeline/scheduler.h"
 
@@ -43,11 +44,13 @@ weir_status run_job(const struct job *job, weir_error *error)
 
     /* A small file should not pay for memory and threads that it cannot use. */
     const uint64_t size = job->source->size;
+    const bool renders = job->stage->gives_hits && job->sink && job->sink->render;
     const struct pool_plan plan = {
         .source = job->source,
         .device = job->device,
         .batch_size = size ? at_most(job->batch_size, whole_pages(size + 1)) : job->batch_size,
-        .rendered_per_hit = job->sink && job->sink->render ? job->sink->bytes_per_hit : 0,
+        .holds_hits = job->stage->gives_hits,
+        .rendered_per_hit = renders ? job->sink->bytes_per_hit : 0,
     };
     uint64_t blocks = size ? size / plan.batch_size + 1 : UINT32_MAX;
     bool one_reader_is_enough = job->source->is_sequential && !job->device->runs_in_place;
@@ -64,5 +67,18 @@ weir_status run_job(const struct job *job, weir_error *error)
     counter_add(job->counters, WEIR_STARTUP_NANOSECONDS, ready - start);
     counter_add(job->counters, WEIR_RUN_NANOSECONDS, nanoseconds_now() - ready);
     pool_destroy(&pool);
+    return status;
+}
+
+weir_status run_dedup(struct job job, weir_error *error)
+{
+    job.stage = &dedup_stage;
+    job.shards = (uint32_t)at_most(job.threads, MAX_SHARDS);
+    weir_status status = dedup_start(job.dedup, job.shards, error);
+    if (status == WEIR_OK && job.device->ops->load_secret)
+        status = job.device->ops->load_secret(job.device, job.dedup, error);
+    if (status == WEIR_OK)
+        status = run_job(&job, error);
+    dedup_stop(job.dedup);
     return status;
 }

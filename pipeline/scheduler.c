@@ -3,6 +3,9 @@
  * the next ordered step for every batch that is ready for it, and otherwise moves on, so no thread
  * waits for a slower one while it has a batch to work on.
  *
+ * A stage with state adds a step before the commit: each shard of the state settles the batches in
+ * order. Any thread takes a shard through all the batches that have run.
+ *
  * Batches are sealed, started and committed oldest first. The oldest can therefore always go on,
  * which lets a batch with too many results wait for its turn and deliver them part by part. */
 #include "pipeline/scheduler.h"
@@ -10,6 +13,10 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+
+#include "pipeline/shards.h"
+
+enum { BACKLOG_SHARE = 8 }; /* of the slots */
 
 enum slot_state { FREE, FILLING, FILLED, SEALED, RUNNING, DONE };
 
@@ -44,6 +51,8 @@ struct scheduler {
 
     /* The next sequence for each step, and one past the last once that is known. */
     uint64_t to_fill, to_seal, to_run, to_commit, end;
+    struct shards shards;
+    uint32_t backlog; /* the batches that make it worth taking a shard while there is other work */
     bool is_sealing, is_committing, is_aborted;
     weir_error error;
 };
@@ -98,7 +107,8 @@ static void abort_run(struct scheduler *scheduler, const weir_error *error)
 static void commit_in_order(struct scheduler *scheduler)
 {
     struct slot *slot;
-    while (!scheduler->is_committing && (slot = slot_if(scheduler, scheduler->to_commit, DONE))) {
+    while (!scheduler->is_committing && scheduler->to_commit < shards_settled(&scheduler->shards) &&
+           (slot = slot_if(scheduler, scheduler->to_commit, DONE))) {
         weir_error error;
         scheduler->is_committing = true;
         pthread_mutex_unlock(&scheduler->lock);
@@ -155,7 +165,47 @@ static void run(struct worker *worker, struct slot *slot)
     if (status != WEIR_OK)
         abort_run(scheduler, &error);
     slot->state = DONE;
+    while (slot_if(scheduler, scheduler->shards.ready, DONE))
+        scheduler->shards.ready++;
     commit_in_order(scheduler);
+}
+
+static void wake_any(struct scheduler *scheduler)
+{
+    for (uint32_t i = 0; i < scheduler->ingest_count; i++) {
+        if (scheduler->workers[i].is_idle) {
+            wake(&scheduler->workers[i]);
+            return;
+        }
+    }
+}
+
+/* Settles one shard, if any has that many batches waiting. */
+static bool settle(struct scheduler *scheduler, uint32_t backlog)
+{
+    struct shards *shards = &scheduler->shards;
+    const uint32_t shard = shards_pick(shards, backlog);
+    if (shard == shards->count)
+        return false;
+    shards->is_taken[shard] = true;
+    if (shards_pick(shards, scheduler->backlog) < shards->count)
+        wake_any(scheduler);
+
+    const uint64_t end = shards->ready;
+    uint64_t next = shards->next[shard];
+    weir_error error;
+    weir_status status = WEIR_OK;
+    pthread_mutex_unlock(&scheduler->lock);
+    for (; next < end && status == WEIR_OK; next++)
+        status = job_settle(scheduler->job, shard, (*place_of(scheduler, next))->batch, &error);
+    pthread_mutex_lock(&scheduler->lock);
+
+    if (status != WEIR_OK)
+        abort_run(scheduler, &error);
+    shards->next[shard] = end;
+    shards->is_taken[shard] = false;
+    commit_in_order(scheduler);
+    return true;
 }
 
 static struct slot *free_slot_of(const struct worker *worker)
@@ -166,7 +216,6 @@ static struct slot *free_slot_of(const struct worker *worker)
     return NULL;
 }
 
-/* A sequential source is free again, and the thread that just read it has a batch to run. */
 static void wake_a_reader(struct scheduler *scheduler)
 {
     for (uint32_t i = 0; i < scheduler->ingest_count; i++) {
@@ -187,9 +236,13 @@ static void seal_in_order(struct scheduler *scheduler)
         scheduler->is_sealing = true;
         pthread_mutex_unlock(&scheduler->lock);
         weir_status status = source_seal(job->source, slot->batch->block, &error);
+        weir_error refusal;
+        weir_status admitted = job_admit(job, slot->batch, &refusal);
         pthread_mutex_lock(&scheduler->lock);
         scheduler->is_sealing = false;
 
+        if (admitted != WEIR_OK)
+            abort_run(scheduler, &refusal);
         slot->state = SEALED;
         scheduler->to_seal++;
         if (slot->batch->block->is_last)
@@ -201,6 +254,7 @@ static void seal_in_order(struct scheduler *scheduler)
             wake(slot->owner);
         else
             pthread_cond_signal(&scheduler->has_sealed);
+        /* The source is free again, and the thread that just read it has a batch to run. */
         if (job->source->is_sequential)
             wake_a_reader(scheduler);
     }
@@ -221,8 +275,10 @@ static void fill(struct scheduler *scheduler, struct slot *slot)
 
 static bool can_fill(const struct scheduler *scheduler)
 {
+    weir_source *source = scheduler->job->source;
     return scheduler->to_fill < scheduler->end &&
-           (!scheduler->job->source->is_sequential || scheduler->to_fill == scheduler->to_seal);
+           (!source->is_sequential || scheduler->to_fill == scheduler->to_seal) &&
+           (!source->ops->has_block || source->ops->has_block(source, scheduler->to_fill));
 }
 
 static struct slot *oldest_sealed_slot_of(const struct worker *worker)
@@ -247,6 +303,8 @@ static void *ingest(void *argument)
         struct slot *empty = can_fill(scheduler) ? free_slot_of(worker) : NULL;
         if (sealed) {
             run(worker, sealed);
+        } else if (settle(scheduler, empty ? scheduler->backlog : 1)) {
+            continue;
         } else if (empty) {
             fill(scheduler, empty);
         } else {
@@ -269,12 +327,29 @@ static void *drive_stream(void *argument)
         if (slot) {
             scheduler->to_run++;
             run(worker, slot);
-        } else {
+            if (scheduler->shards.count > 0)
+                wake_any(scheduler);
+        } else if (!settle(scheduler, 1)) {
             pthread_cond_wait(&scheduler->has_sealed, &scheduler->lock);
         }
     }
     pthread_mutex_unlock(&scheduler->lock);
     return NULL;
+}
+
+static void notice_block(void *context)
+{
+    struct scheduler *scheduler = context;
+    pthread_mutex_lock(&scheduler->lock);
+    wake_a_reader(scheduler);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+static void watch_source(struct scheduler *scheduler, void (*notice)(void *context))
+{
+    weir_source *source = scheduler->job->source;
+    if (source->ops->watch)
+        source->ops->watch(source, notice, scheduler);
 }
 
 static void run_workers(struct scheduler *scheduler)
@@ -331,13 +406,18 @@ weir_status scheduler_run(const struct job *job, struct batch *batches, uint32_t
         .slots_each = batches_each,
         .slot_count = threads * batches_each,
         .end = UINT64_MAX,
+        .shards.count = job->shards,
+        /* A thread that goes to read a pipe may not come back for long. */
+        .backlog = job->source->is_sequential ? 1 : 1 + threads * batches_each / BACKLOG_SHARE,
     };
     scheduler.workers = calloc(scheduler.worker_count, sizeof(struct worker));
     scheduler.slots = calloc(scheduler.slot_count, sizeof(struct slot));
     scheduler.in_flight = calloc(scheduler.slot_count, sizeof(struct slot *));
     if (scheduler.workers && scheduler.slots && scheduler.in_flight) {
         assign_slots(&scheduler, batches);
+        watch_source(&scheduler, notice_block);
         run_workers(&scheduler);
+        watch_source(&scheduler, NULL);
     } else {
         weir_fail_errno(&scheduler.error, "cannot start the scheduler");
     }

@@ -14,11 +14,17 @@ struct cursor {
     uint32_t begin, end;
     /* How far the packet may go on past `end`, in bytes that were not captured. */
     uint32_t missing;
+    bool is_fragment;
 };
 
 PORTABLE uint16_t load_be16(const uint8_t *bytes)
 {
     return (uint16_t)(bytes[0] << 8 | bytes[1]);
+}
+
+PORTABLE uint32_t load_be32(const uint8_t *bytes)
+{
+    return (uint32_t)load_be16(bytes) << 16 | load_be16(bytes + 2);
 }
 
 PORTABLE uint16_t load_le16(const uint8_t *bytes)
@@ -28,7 +34,7 @@ PORTABLE uint16_t load_le16(const uint8_t *bytes)
 
 PORTABLE struct cursor cursor_over(const uint8_t *frame, uint32_t length)
 {
-    struct cursor at = {frame, length, 0, length, UINT32_MAX};
+    struct cursor at = {frame, length, 0, length, UINT32_MAX, false};
     return at;
 }
 

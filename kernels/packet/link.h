@@ -113,7 +113,7 @@ PORTABLE enum layer skip_link_header(struct cursor *at, enum link_kind link)
     }
 }
 
-/* Steps over everything below IP. Returns IPv4, IPv6 or payload. */
+/* Steps over everything below IP. */
 PORTABLE enum layer skip_link_layers(struct cursor *at, enum link_kind link)
 {
     return skip_shims(at, skip_link_header(at, link));

@@ -18,13 +18,20 @@ struct span {
 
 enum {
     IP_HOP_BY_HOP = 0,
+    IP_ICMP = 1,
+    IP_IPV4 = 4,
     IP_TCP = 6,
     IP_UDP = 17,
+    IP_IPV6 = 41,
     IP_ROUTING = 43,
     IP_FRAGMENT = 44,
+    IP_GRE = 47,
     IP_AUTHENTICATION = 51,
+    IP_ICMPV6 = 58,
     IP_NO_NEXT_HEADER = 59,
     IP_DESTINATION_OPTIONS = 60,
+    IP_SCTP = 132,
+    IP_UDP_LITE = 136,
 };
 
 /* Segmentation offload and jumbograms leave the length zero, which means the rest of the frame. */
@@ -37,7 +44,7 @@ PORTABLE void apply_ip_length(struct cursor *at, uint32_t length)
 /* Returns the protocol of the header that follows. */
 PORTABLE uint8_t skip_ipv4(struct cursor *at)
 {
-    enum { MIN_SIZE = 20, FRAGMENT_OFFSET = 0x1fff };
+    enum { MIN_SIZE = 20, MORE_FRAGMENTS = 0x2000, FRAGMENT_OFFSET = 0x1fff };
     const uint8_t *header = cursor_bytes(at);
     if (!cursor_need(at, MIN_SIZE))
         return IP_NO_NEXT_HEADER;
@@ -46,6 +53,7 @@ PORTABLE uint8_t skip_ipv4(struct cursor *at)
     if (header[0] >> 4 != 4 || size < MIN_SIZE || (total_length != 0 && total_length < size))
         return IP_NO_NEXT_HEADER;
     apply_ip_length(at, total_length);
+    at->is_fragment = load_be16(header + 6) & (MORE_FRAGMENTS | FRAGMENT_OFFSET);
     if (!cursor_skip(at, size) || (load_be16(header + 6) & FRAGMENT_OFFSET))
         return IP_NO_NEXT_HEADER;
     return header[9];
@@ -70,6 +78,7 @@ PORTABLE uint8_t skip_ipv6_extension(struct cursor *at, uint8_t protocol)
     const uint8_t *header = cursor_bytes(at);
     if (!cursor_need(at, MIN_SIZE) || !cursor_skip(at, ipv6_extension_size(protocol, header[1])))
         return IP_NO_NEXT_HEADER;
+    at->is_fragment |= protocol == IP_FRAGMENT;
     if (protocol == IP_FRAGMENT && (load_be16(header + 2) & FRAGMENT_OFFSET))
         return IP_NO_NEXT_HEADER;
     return header[0];
@@ -88,6 +97,11 @@ PORTABLE uint8_t skip_ipv6(struct cursor *at)
     while (is_ipv6_extension(protocol))
         protocol = skip_ipv6_extension(at, protocol);
     return protocol;
+}
+
+PORTABLE uint8_t skip_ip(struct cursor *at, enum layer version)
+{
+    return version == LAYER_IPV4 ? skip_ipv4(at) : skip_ipv6(at);
 }
 
 PORTABLE void skip_tcp(struct cursor *at)
@@ -113,8 +127,8 @@ PORTABLE struct span packet_payload(const uint8_t *frame, uint32_t length, enum 
 {
     struct cursor at = cursor_over(frame, length);
     enum layer network = skip_link_layers(&at, link);
-    if (network != LAYER_PAYLOAD)
-        skip_transport(&at, network == LAYER_IPV4 ? skip_ipv4(&at) : skip_ipv6(&at));
+    if (is_ip(network))
+        skip_transport(&at, skip_ip(&at, network));
     struct span payload = {at.begin, at.end};
     return payload;
 }

@@ -9,6 +9,7 @@
 
 enum layer {
     LAYER_PAYLOAD,
+    LAYER_ARP,
     LAYER_IPV4,
     LAYER_IPV6,
     LAYER_VLAN,
@@ -17,6 +18,16 @@ enum layer {
     LAYER_PPPOE,
     LAYER_PPP,
 };
+
+PORTABLE bool is_ip(enum layer layer)
+{
+    return layer == LAYER_IPV4 || layer == LAYER_IPV6;
+}
+
+PORTABLE bool is_shim(enum layer layer)
+{
+    return layer >= LAYER_VLAN;
+}
 
 /* Up to this value, an Ethernet type field is an 802.3 length. */
 enum { ETHER_LENGTH_MAX = 1500 };
@@ -27,6 +38,8 @@ PORTABLE enum layer layer_of_ether_type(uint16_t type)
     if (type == 0x0800)
         return LAYER_IPV4;
     switch (type) {
+    case 0x0806:
+        return LAYER_ARP;
     case 0x86dd:
         return LAYER_IPV6;
     case 0x8100: /* 802.1Q */
@@ -139,10 +152,10 @@ PORTABLE enum layer skip_shim(struct cursor *at, enum layer shim)
     }
 }
 
-/* Returns IPv4, IPv6 or payload. Every turn consumes bytes, so the frame bounds the loop. */
+/* Every turn consumes bytes, so the frame bounds the loop. */
 PORTABLE enum layer skip_shims(struct cursor *at, enum layer next)
 {
-    while (next != LAYER_IPV4 && next != LAYER_IPV6 && next != LAYER_PAYLOAD)
+    while (is_shim(next))
         next = skip_shim(at, next);
     return next;
 }

@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "kernels/dedup/cpu.h"
+#include "pipeline/dedup/dedup.h"
+
 _Static_assert((int)BLOCK_PADDING >= (int)RABIN_PADDING, "kernels read around the packets");
 
 struct cpu {
@@ -12,7 +15,7 @@ struct cpu {
     struct rabin_cursor resume_at[]; /* for each stream */
 };
 
-static weir_status run(struct device *device, uint32_t stream, struct batch *batch,
+static weir_status fingerprint(struct device *device, uint32_t stream, struct batch *batch,
                        weir_error *error)
 {
     (void)error;
@@ -29,6 +32,21 @@ static weir_status run(struct device *device, uint32_t stream, struct batch *bat
     return WEIR_OK;
 }
 
+static weir_status sight(struct device *device, uint32_t stream, const struct block *block,
+                         const weir_dedup *dedup, weir_error *error)
+{
+    (void)device, (void)stream, (void)error;
+    const weir_packets *packets = &block->packets;
+    for (uint32_t done = 0; done < packets->count;) {
+        const uint64_t position = packets->first_number - 1 + done;
+        const uint32_t count = history_run(&dedup->history, position, packets->count - done);
+        sight_batch(history_at(&dedup->history, position), packets, done, count, &dedup->rule.key,
+                    &dedup->secret);
+        done += count;
+    }
+    return WEIR_OK;
+}
+
 static void close_cpu(struct device *device)
 {
     free(device);
@@ -37,7 +55,7 @@ static void close_cpu(struct device *device)
 weir_status cpu_open(struct device **device, const struct rabin *rabin,
                      struct rabin_variant variant, uint32_t threads, weir_error *error)
 {
-    static const struct device_ops ops = {.run = run, .close = close_cpu};
+    static const struct device_ops ops = {.fingerprint = fingerprint, .sight = sight, .close = close_cpu};
     if (!variant.scan)
         return weir_fail(error, WEIR_ERROR_DEVICE, "cannot use %s: it needs a processor with %s",
                          variant.name, variant.needs);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "pipeline/dedup/dedup.h"
 #include "pipeline/device/cuda_stream.h"
 
 struct cuda {
@@ -9,6 +10,7 @@ struct cuda {
     int ordinal;
     struct gpu_rabin rabin;
     void *tables;
+    struct cuda_buffer secret;
     struct cuda_stream streams[];
 };
 
@@ -47,16 +49,47 @@ static void unpin(struct device *device, void *memory)
     cudaHostUnregister(memory);
 }
 
-static weir_status run(struct device *device, uint32_t stream, struct batch *batch,
-                       weir_error *error)
+static weir_status end_trip(struct cuda_stream *stream, cudaError_t failure, weir_error *error)
+{
+    if (failure != cudaSuccess) /* Copies already queued must end before the batch is freed. */
+        cudaStreamSynchronize(stream->stream);
+    return check(failure, "the GPU failed", error);
+}
+
+static weir_status fingerprint(struct device *device, uint32_t stream, struct batch *batch,
+                               weir_error *error)
 {
     struct cuda *cuda = (struct cuda *)device;
     cudaError_t failure = cudaSetDevice(cuda->ordinal);
     if (failure == cudaSuccess)
-        failure = cuda_stream_run(&cuda->streams[stream], batch);
-    if (failure != cudaSuccess) /* Copies already queued must end before the batch is freed. */
-        cudaStreamSynchronize(cuda->streams[stream].stream);
-    return check(failure, "the GPU failed", error);
+        failure = cuda_stream_fingerprint(&cuda->streams[stream], batch);
+    return end_trip(&cuda->streams[stream], failure, error);
+}
+
+/* On a stream, and waited for: a plain copy from unpinned memory may return before it arrives. */
+static cudaError_t upload_secret(struct cuda *cuda, const struct secret *secret)
+{
+    RETURN_IF_CUDA_FAILS(cudaSetDevice(cuda->ordinal));
+    RETURN_IF_CUDA_FAILS(cuda_reserve(&cuda->secret, ON_DEVICE, sizeof *secret));
+    RETURN_IF_CUDA_FAILS(cudaMemcpyAsync(cuda->secret.memory, secret, sizeof *secret,
+                                         cudaMemcpyHostToDevice, cuda->streams->stream));
+    return cuda_stream_wait(cuda->streams);
+}
+
+static weir_status load_secret(struct device *device, const weir_dedup *dedup, weir_error *error)
+{
+    struct cuda *cuda = (struct cuda *)device;
+    return end_trip(cuda->streams, upload_secret(cuda, &dedup->secret), error);
+}
+
+static weir_status sight(struct device *device, uint32_t stream, const struct block *block,
+                         const weir_dedup *dedup, weir_error *error)
+{
+    struct cuda *cuda = (struct cuda *)device;
+    cudaError_t failure = cudaSetDevice(cuda->ordinal);
+    if (failure == cudaSuccess)
+        failure = cuda_stream_sight(&cuda->streams[stream], block, dedup, cuda->secret.memory);
+    return end_trip(&cuda->streams[stream], failure, error);
 }
 
 static void close_cuda(struct device *device)
@@ -66,6 +99,7 @@ static void close_cuda(struct device *device)
         cuda_stream_close(&cuda->streams[i]);
     if (cuda->tables)
         cudaFree(cuda->tables);
+    cuda_release(&cuda->secret, ON_DEVICE);
     free(cuda);
 }
 
@@ -92,7 +126,9 @@ weir_status cuda_open(struct device **device, const struct rabin *rabin,
     static const struct device_ops ops = {
         .pin = pin,
         .unpin = unpin,
-        .run = run,
+        .fingerprint = fingerprint,
+        .load_secret = load_secret,
+        .sight = sight,
         .close = close_cuda,
     };
     struct cuda *cuda = calloc(1, sizeof *cuda + options->streams * sizeof *cuda->streams);

@@ -1,7 +1,4 @@
-/* A batch's five steps: metadata copy, sort, payload copy, kernel and result copy. */
 #include "pipeline/device/cuda_stream.h"
-
-#include "kernels/copy/gpu_copy.h"
 
 enum {
     COPY_ALIGNMENT = 256,
@@ -9,9 +6,7 @@ enum {
     MAX_ADVANCE = 16 << 20, /* allocated before a batch shows that it is needed */
 };
 
-enum place { ON_DEVICE, ON_HOST };
-
-static void release(struct cuda_buffer *buffer, enum place place)
+void cuda_release(struct cuda_buffer *buffer, enum place place)
 {
     if (buffer->memory && place == ON_HOST)
         cudaFreeHost(buffer->memory);
@@ -21,11 +16,11 @@ static void release(struct cuda_buffer *buffer, enum place place)
 }
 
 /* Freeing stalls every stream, so a buffer gets room to spare and never shrinks. */
-static cudaError_t reserve(struct cuda_buffer *buffer, enum place place, size_t size)
+cudaError_t cuda_reserve(struct cuda_buffer *buffer, enum place place, size_t size)
 {
     if (size <= buffer->size)
         return cudaSuccess;
-    release(buffer, place);
+    cuda_release(buffer, place);
     size += size / 4;
     RETURN_IF_CUDA_FAILS(place == ON_HOST ? cudaMallocHost(&buffer->memory, size)
                                           : cudaMalloc(&buffer->memory, size));
@@ -33,16 +28,16 @@ static cudaError_t reserve(struct cuda_buffer *buffer, enum place place, size_t 
     return cudaSuccess;
 }
 
-static cudaError_t reserve_frames(struct cuda_stream *stream, size_t count)
+cudaError_t cuda_stream_reserve_frames(struct cuda_stream *stream, size_t count)
 {
-    RETURN_IF_CUDA_FAILS(reserve(&stream->host_frames, ON_HOST, count * sizeof(struct gpu_frame)));
-    return reserve(&stream->frames, ON_DEVICE, count * sizeof(struct gpu_frame));
+    RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->host_frames, ON_HOST, count * sizeof(struct gpu_frame)));
+    return cuda_reserve(&stream->frames, ON_DEVICE, count * sizeof(struct gpu_frame));
 }
 
 static cudaError_t reserve_data(struct cuda_stream *stream, size_t size)
 {
     size_t size_before = stream->data.size;
-    RETURN_IF_CUDA_FAILS(reserve(&stream->data, ON_DEVICE, size + RABIN_PADDING));
+    RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->data, ON_DEVICE, size + RABIN_PADDING));
     /* Kernels load past the last packet and ignore what they get, but checkers cannot know that. */
     if (stream->data.size == size_before)
         return cudaSuccess;
@@ -62,22 +57,23 @@ cudaError_t cuda_stream_open(struct cuda_stream *stream, size_t batch_size)
         batch_size = MAX_ADVANCE;
     /* Room for the most packets that a capture can put in a batch, cut ones included. */
     uint32_t count = (uint32_t)(batch_size / MIN_RECORD + 2);
-    RETURN_IF_CUDA_FAILS(reserve(&stream->host_totals, ON_HOST, sizeof(struct gpu_totals)));
-    RETURN_IF_CUDA_FAILS(reserve(&stream->totals, ON_DEVICE, sizeof(struct gpu_totals)));
-    RETURN_IF_CUDA_FAILS(reserve_frames(stream, count));
+    RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->host_totals, ON_HOST, sizeof(struct gpu_totals)));
+    RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->totals, ON_DEVICE, sizeof(struct gpu_totals)));
+    RETURN_IF_CUDA_FAILS(cuda_stream_reserve_frames(stream, count));
     RETURN_IF_CUDA_FAILS(reserve_data(stream, batch_size));
-    return reserve(&stream->workspace, ON_DEVICE, gpu_rabin_workspace_size(count, batch_size));
+    return cuda_reserve(&stream->workspace, ON_DEVICE, gpu_rabin_workspace_size(count, batch_size));
 }
 
 void cuda_stream_close(struct cuda_stream *stream)
 {
-    release(&stream->host_frames, ON_HOST);
-    release(&stream->host_totals, ON_HOST);
-    release(&stream->frames, ON_DEVICE);
-    release(&stream->data, ON_DEVICE);
-    release(&stream->workspace, ON_DEVICE);
-    release(&stream->totals, ON_DEVICE);
-    release(&stream->hits, ON_DEVICE);
+    cuda_release(&stream->host_frames, ON_HOST);
+    cuda_release(&stream->host_totals, ON_HOST);
+    cuda_release(&stream->host_sightings, ON_HOST);
+    cuda_release(&stream->frames, ON_DEVICE);
+    cuda_release(&stream->data, ON_DEVICE);
+    cuda_release(&stream->workspace, ON_DEVICE);
+    cuda_release(&stream->totals, ON_DEVICE);
+    cuda_release(&stream->hits, ON_DEVICE);
     for (size_t i = 0; i < 2 * CUDA_STEPS; i++)
         if (stream->step_events[i / 2][i % 2])
             cudaEventDestroy(stream->step_events[i / 2][i % 2]);
@@ -87,126 +83,25 @@ void cuda_stream_close(struct cuda_stream *stream)
         cudaStreamDestroy(stream->stream);
 }
 
-static uint32_t upload_begin(const struct block *block)
+uint32_t cuda_upload_begin(const struct block *block)
 {
     return block->data_begin / COPY_ALIGNMENT * COPY_ALIGNMENT;
 }
 
-/* Packs the metadata, and makes room on the device. */
-static cudaError_t describe(struct cuda_stream *stream, const struct batch *batch)
+cudaError_t cuda_stream_reserve_data(struct cuda_stream *stream, const struct block *block)
 {
-    const weir_packets *packets = &batch->block->packets;
-    const uint32_t begin = upload_begin(batch->block);
-    RETURN_IF_CUDA_FAILS(reserve_frames(stream, packets->count));
-    uint64_t frame_bytes = gpu_frames_pack(stream->host_frames.memory, packets, begin);
-
-    RETURN_IF_CUDA_FAILS(reserve_data(stream, batch->block->data_end - begin));
-    RETURN_IF_CUDA_FAILS(reserve(&stream->hits, ON_DEVICE, batch->hit_capacity * sizeof(weir_hit)));
-    RETURN_IF_CUDA_FAILS(reserve(&stream->workspace, ON_DEVICE,
-                                 gpu_rabin_workspace_size(packets->count, frame_bytes)));
-    stream->batch = (struct gpu_batch){
-        .data = stream->data.memory,
-        .frames = stream->frames.memory,
-        .count = packets->count,
-        .frame_bytes = frame_bytes,
-        .workspace = stream->workspace.memory,
-        .totals = stream->totals.memory,
-        .hits = stream->hits.memory,
-        .hit_capacity = batch->hit_capacity,
-    };
-    stream->next_hit = 0;
-    stream->quota = (struct rabin_quota){0};
-    return cudaSuccess;
+    return reserve_data(stream, block->data_end - cuda_upload_begin(block));
 }
 
-static cudaError_t enqueue(struct cuda_stream *stream, const struct batch *batch,
-                           enum cuda_step step)
+cudaError_t cuda_stream_upload(struct cuda_stream *stream, const struct block *block)
 {
-    const struct block *block = batch->block;
-    switch (step) {
-    case STEP_METADATA_COPY:
-        return gpu_copy_small(stream->frames.memory, stream->host_frames.memory,
-                              block->packets.count * sizeof(struct gpu_frame), stream->stream);
-    case STEP_SORT:
-        return gpu_rabin_sort(stream->rabin, &stream->batch, stream->stream);
-    case STEP_PAYLOAD_COPY:
-        return cudaMemcpyAsync(stream->data.memory, block->packets.data + upload_begin(block),
-                               block->data_end - upload_begin(block), cudaMemcpyHostToDevice,
-                               stream->stream);
-    case STEP_KERNEL:
-        return gpu_rabin_scan(stream->rabin, &stream->batch, stream->next_hit, stream->stream);
-    default:
-        return cudaMemcpyAsync(batch->hits, stream->hits.memory,
-                               batch->hit_count * sizeof(weir_hit), cudaMemcpyDeviceToHost,
-                               stream->stream);
-    }
+    const uint32_t begin = cuda_upload_begin(block);
+    return cudaMemcpyAsync(stream->data.memory, block->packets.data + begin,
+                           block->data_end - begin, cudaMemcpyHostToDevice, stream->stream);
 }
 
-static cudaError_t enqueue_timed(struct cuda_stream *stream, const struct batch *batch,
-                                 enum cuda_step step)
-{
-    if (!stream->step_seconds)
-        return enqueue(stream, batch, step);
-    RETURN_IF_CUDA_FAILS(cudaEventRecord(stream->step_events[step][0], stream->stream));
-    RETURN_IF_CUDA_FAILS(enqueue(stream, batch, step));
-    return cudaEventRecord(stream->step_events[step][1], stream->stream);
-}
-
-static cudaError_t add_step_times(struct cuda_stream *stream, enum cuda_step first)
-{
-    for (enum cuda_step step = first; stream->step_seconds && step < CUDA_STEPS; step++) {
-        float milliseconds = 0;
-        RETURN_IF_CUDA_FAILS(cudaEventElapsedTime(&milliseconds, stream->step_events[step][0],
-                                                  stream->step_events[step][1]));
-        stream->step_seconds[step] += milliseconds / 1e3;
-    }
-    return cudaSuccess;
-}
-
-static cudaError_t wait_for(struct cuda_stream *stream)
+cudaError_t cuda_stream_wait(struct cuda_stream *stream)
 {
     RETURN_IF_CUDA_FAILS(cudaEventRecord(stream->done, stream->stream));
     return cudaEventSynchronize(stream->done);
-}
-
-/* The GPU limits each piece of a packet. This limits the packet. */
-static void apply_quota(struct cuda_stream *stream, struct batch *batch)
-{
-    const uint32_t max_per_packet = stream->rabin->settings.max_per_packet;
-    if (max_per_packet == 0)
-        return;
-    size_t kept = 0;
-    for (size_t i = 0; i < batch->hit_count; i++) {
-        if (rabin_quota_is_spent(&stream->quota, batch->hits[i].packet, max_per_packet))
-            continue;
-        rabin_quota_take(&stream->quota, batch->hits[i].packet);
-        batch->hits[kept++] = batch->hits[i];
-    }
-    batch->hit_count = kept;
-}
-
-cudaError_t cuda_stream_run(struct cuda_stream *stream, struct batch *batch)
-{
-    /* A later part finds its packets and their plan still on the device. */
-    const enum cuda_step first = batch->part == 0 ? STEP_METADATA_COPY : STEP_KERNEL;
-    if (batch->part == 0)
-        RETURN_IF_CUDA_FAILS(describe(stream, batch));
-    for (enum cuda_step step = first; step <= STEP_KERNEL; step++)
-        RETURN_IF_CUDA_FAILS(enqueue_timed(stream, batch, step));
-
-    /* The count comes first, since a download longer than the hits would slow the uploads. */
-    struct gpu_totals *totals = stream->host_totals.memory;
-    RETURN_IF_CUDA_FAILS(
-        gpu_copy_small(totals, stream->totals.memory, sizeof *totals, stream->stream));
-    RETURN_IF_CUDA_FAILS(wait_for(stream));
-    uint64_t left = totals->hits - stream->next_hit;
-    batch->has_more = left > batch->hit_capacity;
-    batch->hit_count = batch->has_more ? batch->hit_capacity : left;
-    batch->payload_bytes = totals->payload_bytes;
-
-    RETURN_IF_CUDA_FAILS(enqueue_timed(stream, batch, STEP_RESULT_COPY));
-    RETURN_IF_CUDA_FAILS(wait_for(stream));
-    stream->next_hit += (uint32_t)batch->hit_count;
-    apply_quota(stream, batch);
-    return add_step_times(stream, first);
 }

@@ -2,13 +2,20 @@
 #ifndef PIPELINE_DEVICE_CUDA_STREAM_H
 #define PIPELINE_DEVICE_CUDA_STREAM_H
 
+#include "kernels/dedup/digest.h"
 #include "kernels/rabin/gpu.h"
 #include "pipeline/device/cuda.h"
+
+enum place { ON_DEVICE, ON_HOST };
 
 struct cuda_buffer {
     void *memory;
     size_t size;
 };
+
+/* A buffer that grows loses its contents. */
+cudaError_t cuda_reserve(struct cuda_buffer *buffer, enum place place, size_t size);
+void cuda_release(struct cuda_buffer *buffer, enum place place);
 
 /* Start from {0}, with `rabin` and optionally `step_seconds` set. */
 struct cuda_stream {
@@ -18,7 +25,7 @@ struct cuda_stream {
     cudaStream_t stream;
     cudaEvent_t done;
     cudaEvent_t step_events[CUDA_STEPS][2];
-    struct cuda_buffer host_frames, host_totals;
+    struct cuda_buffer host_frames, host_totals, host_sightings;
     struct cuda_buffer frames, data, workspace, totals, hits;
 
     struct gpu_batch batch;
@@ -30,7 +37,18 @@ cudaError_t cuda_stream_open(struct cuda_stream *stream, size_t batch_size);
 /* Also for a stream that is partly open. */
 void cuda_stream_close(struct cuda_stream *stream);
 
-/* As `run` in struct device_ops. */
-cudaError_t cuda_stream_run(struct cuda_stream *stream, struct batch *batch);
+/* A block's data goes to stream->data, from this offset on. */
+uint32_t cuda_upload_begin(const struct block *block);
+cudaError_t cuda_stream_reserve_data(struct cuda_stream *stream, const struct block *block);
+cudaError_t cuda_stream_reserve_frames(struct cuda_stream *stream, size_t count);
+cudaError_t cuda_stream_upload(struct cuda_stream *stream, const struct block *block);
+
+/* Sleeps until all that is queued has ended. */
+cudaError_t cuda_stream_wait(struct cuda_stream *stream);
+
+/* As in struct device_ops. `secret` is on the device. */
+cudaError_t cuda_stream_fingerprint(struct cuda_stream *stream, struct batch *batch);
+cudaError_t cuda_stream_sight(struct cuda_stream *stream, const struct block *block,
+                              const weir_dedup *dedup, const struct secret *secret);
 
 #endif

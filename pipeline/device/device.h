@@ -2,7 +2,7 @@
 #ifndef PIPELINE_DEVICE_DEVICE_H
 #define PIPELINE_DEVICE_DEVICE_H
 
-#include <weir/engine.h>
+#include <weir/dedup.h>
 
 #include "kernels/rabin/rabin.h"
 #include "pipeline/batch.h"
@@ -16,8 +16,15 @@ struct device_ops {
 
     /* Gives one part of a batch's results, and returns when it is in the batch. A stream is used by
      * one thread, and runs every part of a batch before the next batch. */
-    weir_status (*run)(struct device *device, uint32_t stream, struct batch *batch,
-                       weir_error *error);
+    weir_status (*fingerprint)(struct device *device, uint32_t stream, struct batch *batch,
+                               weir_error *error);
+
+    /* Optional. Comes before a run's first `sight`. */
+    weir_status (*load_secret)(struct device *device, const weir_dedup *dedup, weir_error *error);
+    /* Puts the sightings of a block that has been admitted into the history. */
+    weir_status (*sight)(struct device *device, uint32_t stream, const struct block *block,
+                         const weir_dedup *dedup, weir_error *error);
+
     void (*close)(struct device *device);
 };
 

@@ -134,7 +134,7 @@ static weir_status run_on(const char *path, struct collect_options options, cons
     if (options.limit)
         weir_source_set_limit(source, *options.limit);
     const struct job job = {source,   options.device,  sink,
-                            counters, options.threads, options.batch_size};
+                            counters, options.threads, options.batch_size, .stage = &fingerprint_stage};
     weir_status status = run_job(&job, error);
     weir_source_close(source);
     return status;

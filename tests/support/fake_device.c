@@ -73,7 +73,7 @@ static weir_status run(struct device *device, uint32_t index, struct batch *batc
 
 void fake_device_init(struct fake_device *fake, uint32_t streams, bool runs_in_place)
 {
-    static const struct device_ops ops = {.pin = pin, .unpin = unpin, .run = run};
+    static const struct device_ops ops = {.pin = pin, .unpin = unpin, .fingerprint = run};
     *fake = (struct fake_device){.device = {&ops, streams, runs_in_place}, .hits_in_a_part = 1000};
     for (uint32_t i = 0; i < streams; i++)
         fake->streams[i].seed = i;

@@ -1,0 +1,84 @@
+/* The state of deduplication, for the burst interface and the engine's stage.
+ *
+ * Packets are admitted in order, sighted in parallel, judged in order within each shard, and retired
+ * in order. A shard has all the packets of its address pairs, so shards never affect each other. */
+#ifndef PIPELINE_DEDUP_DEDUP_H
+#define PIPELINE_DEDUP_DEDUP_H
+
+#include <weir/dedup.h>
+
+#include "kernels/dedup/digest.h"
+#include "pipeline/dedup/history.h"
+#include "pipeline/dedup/index.h"
+#include "pipeline/dedup/rule.h"
+#include "pipeline/stage.h"
+
+enum { DEDUP_SETTINGS = WEIR_DEDUP_IGNORE_L4_CHECKSUM + 1 };
+
+enum figure {
+    FIGURE_KINDS,
+    FIGURE_GAPS = FIGURE_KINDS + WEIR_KIND_LATE + 1,
+    FIGURE_NEAR_WINDOW_END = FIGURE_GAPS + WEIR_GAP_CLASSES,
+    FIGURE_LONGEST_GAP,
+    FIGURES,
+};
+
+struct shard {
+    _Alignas(64) struct index index;
+    uint64_t floor;          /* epoch */
+    uint64_t entries;        /* in the index, from the floor on */
+    uint32_t *epoch_entries; /* by epoch, modulo history.max_epochs */
+    _Atomic uint64_t figures[FIGURES];
+};
+
+struct weir_dedup {
+    uint64_t setting[DEDUP_SETTINGS];
+    uint32_t shard_count; /* 0 until started */
+    struct rule rule;
+    struct history history;
+    struct evidence evidence;
+    struct shard shards[MAX_SHARDS];
+    _Atomic uint64_t evicted;
+    struct secret secret;
+};
+
+/* A packet that waits for its verdict. */
+struct candidate {
+    uint32_t packet; /* in its batch */
+    uint32_t tag;
+};
+
+static inline uint32_t tag_of(const struct sighting *sighting)
+{
+    return (uint32_t)(sighting->digest[0] >> 32);
+}
+
+static inline uint32_t shard_of(const struct sighting *sighting, uint32_t shard_count)
+{
+    return group_of(sighting) * shard_count / GROUPS;
+}
+
+/* Forgets everything, and draws a new secret. */
+weir_status dedup_start(weir_dedup *dedup, uint32_t shard_count, weir_error *error);
+/* Frees the memory, and keeps the figures. */
+void dedup_stop(weir_dedup *dedup);
+
+/* A shard's packets among those at positions [first, end). */
+struct docket {
+    uint64_t first, end;
+    const struct candidate *candidates;
+    uint32_t count;
+    weir_verdict *verdicts; /* by packet, and zeroed */
+};
+
+/* Every shard gets a docket for every position, so that it can forget. */
+weir_status dedup_judge(weir_dedup *dedup, struct shard *shard, struct docket docket,
+                        weir_error *error);
+
+/* Every shard has judged the packets before `end`. */
+void dedup_retire(weir_dedup *dedup, uint64_t end);
+
+/* Reports errno. */
+weir_status dedup_lacks_memory(weir_error *error);
+
+#endif

@@ -1,0 +1,52 @@
+#include "pipeline/dedup/index.h"
+
+#include "io/memory.h"
+
+/* Loads are in entries for each ten buckets. */
+enum { MIN_BUCKETS = PAGE / sizeof(struct bucket), LOW_LOAD = 14, NEW_LOAD = 20, HIGH_LOAD = 35 };
+
+#define MAX_OFFSET (UINT32_C(1) << 31)
+
+void index_release(struct index *index)
+{
+    memory_unmap(index->buckets, index->bucket_count * sizeof(struct bucket));
+    *index = (struct index){0};
+}
+
+/* Homes are in the order of the tags, so this goes through both tables from end to end. */
+static void move_entries(struct index *to, const struct index *from)
+{
+    for (uint32_t i = 0; i < from->bucket_count; i++) {
+        const struct bucket *bucket = &from->buckets[i];
+        for (uint32_t slot = 0; slot < BUCKET_SLOTS; slot++)
+            if (bucket->offset[slot] >= from->floor)
+                index_insert(to, bucket->tag[slot], bucket->offset[slot] - from->floor + to->floor);
+    }
+}
+
+bool index_prepare(struct index *index, uint64_t floor, uint64_t end, uint64_t entries,
+                   uint32_t arrivals)
+{
+    const uint64_t buckets = index->bucket_count;
+    const uint64_t most = entries + arrivals;
+    /* Arrivals that turn out to be copies must not make it shrink and grow by turns. */
+    const bool has_forgotten = index->floor != floor - index->base;
+    const bool is_sparse = has_forgotten && buckets > MIN_BUCKETS && 10 * most < LOW_LOAD * buckets;
+    index->floor = (uint32_t)(floor - index->base);
+    if (10 * most < HIGH_LOAD * buckets && !is_sparse && end - index->base < MAX_OFFSET)
+        return true;
+
+    const uint64_t wanted = 10 * most / NEW_LOAD;
+    struct index rebuilt = {
+        .bucket_count = (uint32_t)(wanted > MIN_BUCKETS ? wanted : MIN_BUCKETS),
+        .floor = 1,
+        .base = floor - 1,
+    };
+    rebuilt.buckets = (struct bucket *)memory_map_huge(rebuilt.bucket_count * sizeof(struct bucket));
+    if (!rebuilt.buckets)
+        return false;
+    move_entries(&rebuilt, index);
+    index_release(index);
+    *index = rebuilt;
+    return true;
+}

@@ -1,0 +1,147 @@
+/* Looks a shard's packets up among the kept ones, in order. */
+#include "pipeline/dedup/dedup.h"
+
+enum { LOOKAHEAD = 16 };
+
+static void raise_figure(struct shard *shard, enum figure figure, uint64_t value)
+{
+    atomic_store_explicit(&shard->figures[figure], value, memory_order_relaxed);
+}
+
+static uint64_t figure_of(const struct shard *shard, enum figure figure)
+{
+    return atomic_load_explicit(&shard->figures[figure], memory_order_relaxed);
+}
+
+static void count_one(struct shard *shard, enum figure figure)
+{
+    raise_figure(shard, figure, figure_of(shard, figure) + 1);
+}
+
+static void count_verdict(struct shard *shard, const weir_verdict *verdict, uint64_t window)
+{
+    count_one(shard, FIGURE_KINDS + verdict->kind);
+    if (!verdict->is_duplicate)
+        return;
+    const uint64_t gap = time_apart(verdict->gap, 0);
+    uint32_t gap_class = 0;
+    for (uint64_t end = 1000; gap > end && gap_class + 1 < WEIR_GAP_CLASSES; end *= 10)
+        gap_class++;
+    count_one(shard, FIGURE_GAPS + gap_class);
+    if (gap > window / 2)
+        count_one(shard, FIGURE_NEAR_WINDOW_END);
+    if (gap > figure_of(shard, FIGURE_LONGEST_GAP))
+        raise_figure(shard, FIGURE_LONGEST_GAP, gap);
+}
+
+static uint32_t *entries_of_epoch(const weir_dedup *dedup, struct shard *shard, uint64_t epoch)
+{
+    return &shard->epoch_entries[epoch % dedup->history.max_epochs];
+}
+
+/* The slot of the kept packet with the same key, or NULL. */
+static uint32_t *find_kept(const struct history *history, const struct index *index, uint32_t tag,
+                           const struct sighting *sighting)
+{
+    struct bucket *const home = index_home(index, tag);
+    struct bucket *bucket = home;
+    do {
+        for (uint32_t slot = bucket_may_hold(bucket, tag) ? 0 : BUCKET_SLOTS; slot < BUCKET_SLOTS;
+             slot++)
+            if (bucket->tag[slot] == tag && bucket->offset[slot] >= index->floor &&
+                memcmp(history_at(history, index->base + bucket->offset[slot])->digest,
+                       sighting->digest, sizeof sighting->digest) == 0)
+                return &bucket->offset[slot];
+    } while (bucket->overflow >= index->floor && (bucket = index_next(index, bucket)) != home);
+    return NULL;
+}
+
+/* If the repeat stays, the packet that it matched leaves the index. */
+static bool judge_repeat(weir_dedup *dedup, struct shard *shard, uint32_t *slot, uint64_t position,
+                         weir_verdict *verdict)
+{
+    const uint64_t kept_position = shard->index.base + *slot;
+    struct sighting *kept = history_at(&dedup->history, kept_position);
+    struct sighting *repeat = history_at(&dedup->history, position);
+    if (!rule_apply(&dedup->rule, &dedup->evidence, kept, repeat, position, verdict))
+        return false;
+    if (verdict->kind != WEIR_KIND_UNIQUE) {
+        verdict->distance = (uint32_t)(position - kept_position);
+        count_verdict(shard, verdict, dedup->rule.window);
+    }
+    if (verdict->is_duplicate) {
+        repeat->count = 0;
+        return true;
+    }
+    kept->count = 0;
+    *slot = 0;
+    shard->entries--;
+    --*entries_of_epoch(dedup, shard, kept_position >> dedup->history.epoch_bits);
+    return true;
+}
+
+static bool enter_epoch(weir_dedup *dedup, struct shard *shard, uint64_t epoch, uint32_t arrivals)
+{
+    const struct history *history = &dedup->history;
+    for (; shard->floor < history_epoch(history, epoch)->floor; shard->floor++) {
+        uint32_t *forgotten = entries_of_epoch(dedup, shard, shard->floor);
+        shard->entries -= *forgotten;
+        *forgotten = 0;
+    }
+    return index_prepare(&shard->index, shard->floor << history->epoch_bits,
+                         (epoch + 1) << history->epoch_bits, shard->entries, arrivals);
+}
+
+/* The candidates are all in `epoch`. */
+static bool judge_in_epoch(weir_dedup *dedup, struct shard *shard, uint64_t epoch,
+                           const struct docket docket)
+{
+    if (!enter_epoch(dedup, shard, epoch, docket.count))
+        return false;
+    const struct history *history = &dedup->history;
+    const struct sighting *sightings = history_epoch(history, epoch)->sightings;
+    const uint64_t in_epoch = history_epoch_size(history) - 1;
+    struct index index = shard->index;
+    for (uint32_t i = 0; i < LOOKAHEAD && i < docket.count; i++)
+        __builtin_prefetch(index_home(&index, docket.candidates[i].tag), 1);
+
+    bool has_memory = true;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < docket.count && has_memory; i++) {
+        if (i + LOOKAHEAD < docket.count)
+            __builtin_prefetch(index_home(&index, docket.candidates[i + LOOKAHEAD].tag), 1);
+        const struct candidate candidate = docket.candidates[i];
+        const uint64_t position = docket.first + candidate.packet;
+        uint32_t *slot = find_kept(history, &index, candidate.tag, &sightings[position & in_epoch]);
+        if (slot) {
+            weir_verdict *verdict = &docket.verdicts[candidate.packet];
+            has_memory = judge_repeat(dedup, shard, slot, position, verdict);
+            if (!has_memory || verdict->is_duplicate)
+                continue;
+        }
+        index_insert(&index, candidate.tag, (uint32_t)(position - index.base));
+        kept++;
+    }
+    shard->entries += kept;
+    *entries_of_epoch(dedup, shard, epoch) += kept;
+    return has_memory;
+}
+
+weir_status dedup_judge(weir_dedup *dedup, struct shard *shard, struct docket docket,
+                        weir_error *error)
+{
+    for (uint64_t position = docket.first; position < docket.end;) {
+        const uint64_t epoch = position >> dedup->history.epoch_bits;
+        position += history_run(&dedup->history, position, docket.end - position);
+        struct docket part = docket;
+        if (position < docket.end)
+            for (part.count = 0; part.count < docket.count &&
+                                 docket.first + docket.candidates[part.count].packet < position;)
+                part.count++;
+        if (!judge_in_epoch(dedup, shard, epoch, part))
+            return dedup_lacks_memory(error);
+        docket.candidates += part.count;
+        docket.count -= part.count;
+    }
+    return WEIR_OK;
+}

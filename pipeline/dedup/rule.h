@@ -1,0 +1,20 @@
+/* The verdict on a packet whose key matches a kept one's. docs/duplicates.md gives the rule. */
+#ifndef PIPELINE_DEDUP_RULE_H
+#define PIPELINE_DEDUP_RULE_H
+
+#include <weir/verdict.h>
+
+#include "pipeline/dedup/evidence.h"
+
+struct rule {
+    struct key_rule key;
+    uint64_t window;
+    bool drops_ambiguous;
+};
+
+/* Sets all of the verdict but its distance, and counts the sighting in `kept`.
+ * False, with errno, if memory runs out. */
+bool rule_apply(const struct rule *rule, struct evidence *evidence, struct sighting *kept,
+                const struct sighting *repeat, uint64_t position, weir_verdict *verdict);
+
+#endif

@@ -1,0 +1,45 @@
+/* A batch's trip through a stream for deduplication: payload copy, then one kernel, which reads the
+ * metadata from host memory and writes the sightings there. */
+#include "kernels/dedup/gpu.h"
+#include "pipeline/dedup/dedup.h"
+#include "pipeline/device/cuda_stream.h"
+
+static void remember(const struct history *history, const weir_packets *packets,
+                     const struct sighting *sightings)
+{
+    for (uint32_t i = 0; i < packets->count;) {
+        const uint64_t position = packets->first_number - 1 + i;
+        struct sighting *remembered = history_at(history, position);
+        const uint32_t end = i + history_run(history, position, packets->count - i);
+        for (; i < end; i++, remembered++) {
+            *remembered = sightings[i];
+            remembered->time = packets->time[i];
+        }
+    }
+}
+
+cudaError_t cuda_stream_sight(struct cuda_stream *stream, const struct block *block,
+                              const weir_dedup *dedup, const struct secret *secret)
+{
+    const weir_packets *packets = &block->packets;
+    RETURN_IF_CUDA_FAILS(cuda_stream_reserve_data(stream, block));
+    RETURN_IF_CUDA_FAILS(
+        cuda_reserve(&stream->host_frames, ON_HOST, packets->count * sizeof(struct gpu_packet)));
+    RETURN_IF_CUDA_FAILS(
+        cuda_reserve(&stream->host_sightings, ON_HOST, packets->count * sizeof(struct sighting)));
+    RETURN_IF_CUDA_FAILS(cuda_stream_upload(stream, block));
+    gpu_packets_pack(stream->host_frames.memory, packets, cuda_upload_begin(block));
+
+    const struct gpu_sight job = {
+        .data = stream->data.memory,
+        .packets = stream->host_frames.memory,
+        .count = packets->count,
+        .rule = dedup->rule.key,
+        .secret = secret,
+        .sightings = stream->host_sightings.memory,
+    };
+    RETURN_IF_CUDA_FAILS(gpu_sight(&job, stream->stream));
+    RETURN_IF_CUDA_FAILS(cuda_stream_wait(stream));
+    remember(&dedup->history, packets, job.sightings);
+    return cudaSuccess;
+}

@@ -1,0 +1,31 @@
+/* The work that a run does on each batch. */
+#ifndef PIPELINE_STAGE_H
+#define PIPELINE_STAGE_H
+
+#include "pipeline/batch.h"
+
+enum { MAX_SHARDS = 32 };
+
+struct job;
+
+/* A batch takes these steps in turn. All but `run` are optional, and none is taken for a batch with
+ * no packets. */
+struct stage {
+    /* In order. */
+    weir_status (*admit)(const struct job *job, struct batch *batch, weir_error *error);
+    /* In parallel: gets batch->part of the results from the device. */
+    weir_status (*run)(const struct job *job, uint32_t stream, struct batch *batch,
+                       weir_error *error);
+    /* For each of the job's shards of state: in order, but in parallel with the other shards. */
+    weir_status (*settle)(const struct job *job, uint32_t shard, struct batch *batch,
+                          weir_error *error);
+    /* In order, once the batch is delivered. */
+    void (*retire)(const struct job *job, const struct batch *batch);
+
+    /* Otherwise it gives verdicts, and the sink gets empty batches too. */
+    bool gives_hits;
+};
+
+extern const struct stage fingerprint_stage, dedup_stage;
+
+#endif
