@@ -20,6 +20,7 @@ struct block {
     uint64_t input_bytes;          /* that the block has used up */
     uint32_t notes_left_out;       /* pcapng blocks that a merge could not take along */
     bool is_last;
+    weir_verdict *verdicts; /* where the source wants them, or NULL */
 };
 
 struct source_ops {
@@ -43,7 +44,8 @@ struct source_ops {
     /* Optional, for a source that many threads fill, but whose blocks come over time. A block is
      * filled only once this is true. It must take no lock. */
     bool (*has_block)(weir_source *source, uint64_t sequence);
-    /* With has_block: `notice` is to be called for each new block, until it is set to NULL. */
+    /* With has_block: `notice` is to be called when there are new blocks, until it is set to NULL.
+     */
     void (*watch)(weir_source *source, void (*notice)(void *context), void *context);
 };
 

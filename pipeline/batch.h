@@ -22,7 +22,7 @@ struct batch {
     bool has_more;
     uint64_t payload_bytes; /* of the whole batch, by its last part */
 
-    weir_verdict *verdicts; /* in `stage_memory` */
+    weir_verdict *verdicts; /* in `stage_memory`, or the block's */
     void *stage_memory;     /* from malloc, and freed with the pool */
 
     struct tally tally;

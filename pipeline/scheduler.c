@@ -260,25 +260,28 @@ static void seal_in_order(struct scheduler *scheduler)
     }
 }
 
-static void fill(struct scheduler *scheduler, struct slot *slot)
-{
-    weir_source *source = scheduler->job->source;
-    slot->state = FILLING;
-    slot->sequence = scheduler->to_fill++;
-    *place_of(scheduler, slot->sequence) = slot;
-    pthread_mutex_unlock(&scheduler->lock);
-    source->ops->fill(source, slot->batch->block, slot->sequence);
-    pthread_mutex_lock(&scheduler->lock);
-    slot->state = FILLED;
-    seal_in_order(scheduler);
-}
-
 static bool can_fill(const struct scheduler *scheduler)
 {
     weir_source *source = scheduler->job->source;
     return scheduler->to_fill < scheduler->end &&
            (!source->is_sequential || scheduler->to_fill == scheduler->to_seal) &&
            (!source->ops->has_block || source->ops->has_block(source, scheduler->to_fill));
+}
+
+static void fill(struct scheduler *scheduler, struct slot *slot)
+{
+    weir_source *source = scheduler->job->source;
+    slot->state = FILLING;
+    slot->sequence = scheduler->to_fill++;
+    *place_of(scheduler, slot->sequence) = slot;
+    /* A notice wakes one thread, and each wakes the next. */
+    if (source->ops->has_block && can_fill(scheduler))
+        wake_a_reader(scheduler);
+    pthread_mutex_unlock(&scheduler->lock);
+    source->ops->fill(source, slot->batch->block, slot->sequence);
+    pthread_mutex_lock(&scheduler->lock);
+    slot->state = FILLED;
+    seal_in_order(scheduler);
 }
 
 static struct slot *oldest_sealed_slot_of(const struct worker *worker)

@@ -32,6 +32,8 @@ void sight_batch(struct sighting *restrict sightings, const weir_packets *restri
                  const struct secret *secret)
 {
     for (uint32_t i = first; i < first + count; i++) {
+        if (i + PACKETS_AHEAD < batch->count)
+            __builtin_prefetch(batch->data + batch->offset[i + PACKETS_AHEAD]);
         const weir_packet packet = {
             .data = batch->data + batch->offset[i],
             .time = batch->keep[i] ? batch->time[i] : WEIR_NO_TIME,

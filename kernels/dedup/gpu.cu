@@ -35,8 +35,12 @@ static __global__ void __launch_bounds__(THREADS) sight(const struct gpu_sight j
     if (is_wanted) {
         const struct gpu_packet given = packets[team];
         const weir_packet packet = {
-            job.data + given.offset, 0,           given.length,
-            given.wire_length,       given.link_type, given.interface,
+            job.data + given.offset,
+            0,
+            given.length,
+            given.wire_length,
+            given.link_type,
+            given.interface,
             (uint8_t)given.direction,
         };
         struct key key;

@@ -25,7 +25,8 @@ PORTABLE_INLINE bool has_link_scope(const struct layers *layers)
     return (to & 0xffc0) == 0xfe80 || (to & 0xff0f) == 0xff01 || (to & 0xff0f) == 0xff02;
 }
 
-/* Offsets in the frame. It is empty for a protocol that has none, and may not have been captured. */
+/* Offsets in the frame. It is empty for a protocol that has none, and may not have been captured.
+ */
 PORTABLE_INLINE struct span transport_checksum(const struct layers *layers)
 {
     const uint8_t protocol = layers->protocol;
@@ -173,7 +174,13 @@ PORTABLE_INLINE void describe_packet(struct sighting *sighting, struct key *key,
     const uint32_t wire_length =
         packet->wire_length > packet->length ? packet->wire_length : packet->length;
     const struct point start = {
-        (uint64_t)packet->interface << PLACE_INTERFACE | (packet->direction & 3U), 0, 0, 0, notes, 0, 0,
+        (uint64_t)packet->interface << PLACE_INTERFACE | (packet->direction & 3U),
+        0,
+        0,
+        0,
+        notes,
+        0,
+        0,
     };
     const struct layers whole =
         layers_over(packet->data, 0, packet->length, wire_length - packet->length);

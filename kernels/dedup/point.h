@@ -16,9 +16,9 @@ enum note_kind {
 };
 
 struct point {
-    uint64_t place; /* the interface and the direction, in the bits below */
-    uint64_t link, tags, tunnel; /* hashes of the notes */
-    uint64_t *notes; /* KEY_MAX_NOTES of them */
+    uint64_t place;                /* the interface and the direction, in the bits below */
+    uint64_t link, tags, tunnel;   /* hashes of the notes */
+    uint64_t *notes;               /* KEY_MAX_NOTES of them */
     uint32_t first_note, note_end; /* the end may pass KEY_MAX_NOTES: those notes are lost */
 };
 
@@ -26,12 +26,12 @@ enum { PLACE_COOKED_DIRECTION = 2, PLACE_INTERFACE = 16, PLACE_COOKED_INTERFACE 
 
 /* One frame, or one packet inside a tunnel. */
 struct layers {
-    struct cursor at;    /* after the IP headers */
-    enum layer network;  /* LAYER_PAYLOAD unless an IP or ARP header is sound */
-    struct span content; /* the IP or ARP packet, or else what follows the addresses and tags */
-    uint32_t uncaptured; /* of the content */
-    uint16_t type;       /* the Ethernet type after the tags */
-    uint8_t protocol;    /* of what follows the IP headers */
+    struct cursor at;        /* after the IP headers */
+    enum layer network;      /* LAYER_PAYLOAD unless an IP or ARP header is sound */
+    struct span content;     /* the IP or ARP packet, or else what follows the addresses and tags */
+    uint32_t uncaptured;     /* of the content */
+    uint16_t type;           /* the Ethernet type after the tags */
+    uint8_t protocol;        /* of what follows the IP headers */
     uint64_t link_addresses; /* hashed */
 };
 

@@ -1,6 +1,7 @@
 /* An instance of deduplication: its settings, its life and its figures. */
 #include "pipeline/dedup/dedup.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>

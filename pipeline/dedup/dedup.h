@@ -1,7 +1,8 @@
 /* The state of deduplication, for the burst interface and the engine's stage.
  *
- * Packets are admitted in order, sighted in parallel, judged in order within each shard, and retired
- * in order. A shard has all the packets of its address pairs, so shards never affect each other. */
+ * Packets are admitted in order, sighted in parallel, judged in order within each shard, and
+ * retired in order. A shard has all the packets of its address pairs, so shards never affect each
+ * other. */
 #ifndef PIPELINE_DEDUP_DEDUP_H
 #define PIPELINE_DEDUP_DEDUP_H
 

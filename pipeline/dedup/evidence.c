@@ -57,8 +57,8 @@ static uint32_t gather(struct evidence_group *group, uint32_t limit, int64_t now
     uint32_t count = 0;
     for (uint32_t i = 0; i < group->slot_count; i++) {
         const struct proven *proven = &group->slots[i];
-        if (proven->count > 0 &&
-            (time_apart(now, proven->time) <= LAPSE || position - proven->position < RECENT_PACKETS))
+        if (proven->count > 0 && (time_apart(now, proven->time) <= LAPSE ||
+                                  position - proven->position < RECENT_PACKETS))
             group->slots[count++] = *proven;
     }
     if (count <= limit)

@@ -151,7 +151,8 @@ static uint64_t count_in_window(const struct history *history, const struct epoc
 {
     uint64_t count = 0;
     for (uint32_t i = 0; i < history_epoch_size(history); i++)
-        count += epoch->sightings[i].count > 0 && is_near(history, epoch->sightings[i].time, latest);
+        count +=
+            epoch->sightings[i].count > 0 && is_near(history, epoch->sightings[i].time, latest);
     return count;
 }
 
@@ -163,7 +164,7 @@ uint64_t history_retire(struct history *history, uint64_t end)
         const struct epoch *epoch = history_epoch(history, number);
         if (epoch->evicts)
             evicted += count_in_window(history, history_epoch(history, epoch->floor - 1),
-                                                history_epoch(history, number - 1));
+                                       history_epoch(history, number - 1));
         atomic_store_explicit(&history->first_needed, epoch->floor, memory_order_release);
     }
     return evicted;

@@ -42,7 +42,8 @@ bool index_prepare(struct index *index, uint64_t floor, uint64_t end, uint64_t e
         .floor = 1,
         .base = floor - 1,
     };
-    rebuilt.buckets = (struct bucket *)memory_map_huge(rebuilt.bucket_count * sizeof(struct bucket));
+    rebuilt.buckets =
+        (struct bucket *)memory_map_huge(rebuilt.bucket_count * sizeof(struct bucket));
     if (!rebuilt.buckets)
         return false;
     move_entries(&rebuilt, index);

@@ -56,7 +56,8 @@ bool rule_apply(const struct rule *rule, struct evidence *evidence, struct sight
     weir_kind kind = kind_of(rule, repeat, differences, gap);
     if (gap > rule->window) {
         if (is_late_copy(rule, kind, gap))
-            *verdict = (weir_verdict){false, WEIR_KIND_LATE, differences, 0, repeat->time - kept->time};
+            *verdict =
+                (weir_verdict){false, WEIR_KIND_LATE, differences, 0, repeat->time - kept->time};
         return true;
     }
 

@@ -16,7 +16,7 @@ struct cpu {
 };
 
 static weir_status fingerprint(struct device *device, uint32_t stream, struct batch *batch,
-                       weir_error *error)
+                               weir_error *error)
 {
     (void)error;
     struct cpu *cpu = (struct cpu *)device;
@@ -55,7 +55,8 @@ static void close_cpu(struct device *device)
 weir_status cpu_open(struct device **device, const struct rabin *rabin,
                      struct rabin_variant variant, uint32_t threads, weir_error *error)
 {
-    static const struct device_ops ops = {.fingerprint = fingerprint, .sight = sight, .close = close_cpu};
+    static const struct device_ops ops = {
+        .fingerprint = fingerprint, .sight = sight, .close = close_cpu};
     if (!variant.scan)
         return weir_fail(error, WEIR_ERROR_DEVICE, "cannot use %s: it needs a processor with %s",
                          variant.name, variant.needs);

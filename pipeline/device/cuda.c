@@ -38,9 +38,18 @@ static weir_status check(cudaError_t failure, const char *action, weir_error *er
 
 static weir_status pin(struct device *device, void *memory, size_t size, weir_error *error)
 {
+    cudaError_t failure = cudaSetDevice(((struct cuda *)device)->ordinal);
+    if (failure == cudaSuccess)
+        failure = cudaHostRegister(memory, size, cudaHostRegisterPortable);
+    return check(failure, "cannot pin the batches for CUDA", error);
+}
+
+static bool is_pinned(struct device *device, const void *memory)
+{
     (void)device;
-    return check(cudaHostRegister(memory, size, cudaHostRegisterPortable),
-                 "cannot pin the batches for CUDA", error);
+    struct cudaPointerAttributes attributes;
+    return cudaPointerGetAttributes(&attributes, memory) == cudaSuccess &&
+           attributes.type == cudaMemoryTypeHost;
 }
 
 static void unpin(struct device *device, void *memory)
@@ -126,6 +135,7 @@ weir_status cuda_open(struct device **device, const struct rabin *rabin,
     static const struct device_ops ops = {
         .pin = pin,
         .unpin = unpin,
+        .is_pinned = is_pinned,
         .fingerprint = fingerprint,
         .load_secret = load_secret,
         .sight = sight,

@@ -11,9 +11,10 @@ static cudaError_t describe(struct cuda_stream *stream, const struct batch *batc
     uint64_t frame_bytes = gpu_frames_pack(stream->host_frames.memory, packets, begin);
 
     RETURN_IF_CUDA_FAILS(cuda_stream_reserve_data(stream, batch->block));
-    RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->hits, ON_DEVICE, batch->hit_capacity * sizeof(weir_hit)));
+    RETURN_IF_CUDA_FAILS(
+        cuda_reserve(&stream->hits, ON_DEVICE, batch->hit_capacity * sizeof(weir_hit)));
     RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->workspace, ON_DEVICE,
-                                 gpu_rabin_workspace_size(packets->count, frame_bytes)));
+                                      gpu_rabin_workspace_size(packets->count, frame_bytes)));
     stream->batch = (struct gpu_batch){
         .data = stream->data.memory,
         .frames = stream->frames.memory,

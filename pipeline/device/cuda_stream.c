@@ -30,7 +30,8 @@ cudaError_t cuda_reserve(struct cuda_buffer *buffer, enum place place, size_t si
 
 cudaError_t cuda_stream_reserve_frames(struct cuda_stream *stream, size_t count)
 {
-    RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->host_frames, ON_HOST, count * sizeof(struct gpu_frame)));
+    RETURN_IF_CUDA_FAILS(
+        cuda_reserve(&stream->host_frames, ON_HOST, count * sizeof(struct gpu_frame)));
     return cuda_reserve(&stream->frames, ON_DEVICE, count * sizeof(struct gpu_frame));
 }
 

@@ -13,6 +13,7 @@ struct device_ops {
     /* Optional. Prepares host memory for the device to copy from and to. */
     weir_status (*pin)(struct device *device, void *memory, size_t size, weir_error *error);
     void (*unpin)(struct device *device, void *memory);
+    bool (*is_pinned)(struct device *device, const void *memory);
 
     /* Gives one part of a batch's results, and returns when it is in the batch. A stream is used by
      * one thread, and runs every part of a batch before the next batch. */

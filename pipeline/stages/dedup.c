@@ -25,6 +25,11 @@ static weir_status admit(const struct job *job, struct batch *batch, weir_error 
     return WEIR_OK;
 }
 
+static weir_verdict *own_verdicts(struct dockets *dockets)
+{
+    return (weir_verdict *)(dockets->candidates + dockets->capacity);
+}
+
 static bool reserve(struct batch *batch, uint32_t count)
 {
     struct dockets *dockets = batch->stage_memory;
@@ -37,7 +42,6 @@ static bool reserve(struct batch *batch, uint32_t count)
     if (!dockets)
         return false;
     dockets->capacity = capacity;
-    batch->verdicts = (weir_verdict *)(dockets->candidates + capacity);
     return true;
 }
 
@@ -50,7 +54,7 @@ static void sort_by_shard(const weir_dedup *dedup, struct batch *batch)
     /* The verdicts' memory is free until they are cleared. */
     struct ticket {
         uint32_t tag, pile, rank;
-    } *tickets = (struct ticket *)batch->verdicts;
+    } *tickets = (struct ticket *)own_verdicts(dockets);
     uint32_t sizes[MAX_SHARDS + 1] = {0};
     for (uint32_t i = 0; i < count;) {
         const struct sighting *sighting = history_at(&dedup->history, position_of(batch) + i);
@@ -67,7 +71,6 @@ static void sort_by_shard(const weir_dedup *dedup, struct batch *batch)
     for (uint32_t i = 0; i < count; i++)
         dockets->candidates[dockets->shard_begin[tickets[i].pile] + tickets[i].rank] =
             (struct candidate){i, tickets[i].tag};
-    memset(batch->verdicts, 0, count * sizeof *batch->verdicts);
 }
 
 static weir_status run(const struct job *job, uint32_t stream, struct batch *batch,
@@ -78,6 +81,9 @@ static weir_status run(const struct job *job, uint32_t stream, struct batch *bat
     if (job->device->ops->sight(job->device, stream, batch->block, job->dedup, error))
         return error->status;
     sort_by_shard(job->dedup, batch);
+    batch->verdicts =
+        batch->block->verdicts ? batch->block->verdicts : own_verdicts(batch->stage_memory);
+    memset(batch->verdicts, 0, batch->block->packets.count * sizeof *batch->verdicts);
     return WEIR_OK;
 }
 

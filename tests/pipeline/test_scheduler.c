@@ -133,8 +133,13 @@ static weir_status run_on(const char *path, struct collect_options options, cons
     assert_ok(weir_source_open_file(&source, path, NULL, error), error);
     if (options.limit)
         weir_source_set_limit(source, *options.limit);
-    const struct job job = {source,   options.device,  sink,
-                            counters, options.threads, options.batch_size, .stage = &fingerprint_stage};
+    const struct job job = {source,
+                            options.device,
+                            sink,
+                            counters,
+                            options.threads,
+                            options.batch_size,
+                            .stage = &fingerprint_stage};
     weir_status status = run_job(&job, error);
     weir_source_close(source);
     return status;

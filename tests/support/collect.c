@@ -57,8 +57,13 @@ static void run(struct collection *collection, weir_source *source, struct colle
 {
     struct counters counters = {{0}};
     const weir_sink sink = collecting_sink(collection);
-    const struct job job = {source,    options.device,  &sink,
-                            &counters, options.threads, options.batch_size};
+    const struct job job = {source,
+                            options.device,
+                            &sink,
+                            &counters,
+                            options.threads,
+                            options.batch_size,
+                            .stage = &fingerprint_stage};
     if (options.limit)
         weir_source_set_limit(source, *options.limit);
     collection->status = run_job(&job, &collection->error);

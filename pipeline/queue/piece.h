@@ -1,0 +1,37 @@
+/* A run of the caller's packets that fits in a batch, and the block that the engine sees of it.
+ * The block has no padding around its packets, which deduplication does not need. */
+#ifndef PIPELINE_QUEUE_PIECE_H
+#define PIPELINE_QUEUE_PIECE_H
+
+#include "io/source.h"
+
+/* What decides how packets are cut into pieces. */
+struct cutting {
+    size_t batch_size;
+    const uint8_t *lent;
+    size_t lent_size;
+    bool gaps_are_free; /* the device reads only the packets, and not the memory between them */
+};
+
+struct piece {
+    const weir_packet *packets;
+    weir_verdict *verdicts;
+    uint32_t count;
+    uint32_t size;       /* of the packets together, or of the memory from `base` that holds them */
+    const uint8_t *base; /* NULL if they are to be copied */
+    bool ends_submission, is_last;
+};
+
+/* Takes the next piece from packets[first] on. */
+weir_status piece_cut(struct piece *piece, const struct cutting *cutting,
+                      const weir_packet *packets, size_t first, size_t end, weir_error *error);
+
+void piece_fill(struct block *block, const struct piece *piece);
+
+/* As in struct source_ops. */
+size_t piece_buffer_size(size_t batch_size);
+struct block *piece_create_block(void *buffer, size_t batch_size);
+void piece_destroy_block(struct block *block);
+weir_status piece_seal(weir_source *source, struct block *block, weir_error *error);
+
+#endif
