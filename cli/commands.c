@@ -4,7 +4,9 @@
 #include <string.h>
 
 const struct command command_table[] = {
-    {FINGERPRINT, "fingerprint", " -r FILE [OPTION]...",
+    {DEDUP, "dedup", " -r FILE... [-w FILE] [OPTION]...",
+     "Remove duplicate packets, and keep a sender's own repeats", run_dedup},
+    {FINGERPRINT, "fingerprint", " -r FILE... [OPTION]...",
      "Find the selected Rabin fingerprints in a capture's packets", run_fingerprint},
     {GENERATE, "generate", " -w FILE (-c COUNT | --size SIZE) [OPTION]...",
      "Write a seeded synthetic capture", run_generate},

@@ -7,7 +7,7 @@
 struct options;
 
 /* Bits, so that an option can belong to several commands. */
-enum command_id { FINGERPRINT = 1 << 0, GENERATE = 1 << 1, DEVICES = 1 << 2 };
+enum command_id { DEDUP = 1 << 0, FINGERPRINT = 1 << 1, GENERATE = 1 << 2, DEVICES = 1 << 3 };
 
 struct command {
     enum command_id id;
@@ -23,6 +23,7 @@ extern const struct command command_table[];
 /* NULL if there is none. */
 const struct command *find_command(const char *name);
 
+weir_status run_dedup(const struct options *options, weir_error *error);
 weir_status run_fingerprint(const struct options *options, weir_error *error);
 weir_status run_generate(const struct options *options, weir_error *error);
 weir_status run_devices(const struct options *options, weir_error *error);

@@ -177,8 +177,11 @@ static bool store_value(struct config *config, const struct option_spec *spec, c
 
     unsigned *earlier =
         config->section ? &config->section_lines[spec->id] : &config->top_lines[spec->id];
-    if (applies && *earlier > 0)
+    if (applies && *earlier > 0 && spec->id != OPTION_READ)
         return refuse(config, "'%s' is already set on line %u", spec->name, *earlier);
+    /* A section's inputs take the place of those before any section. */
+    if (applies && *earlier == 0 && spec->id == OPTION_READ && !has_flag)
+        options_forget_inputs(options);
     if (applies)
         *earlier = config->line;
 

@@ -3,9 +3,12 @@
 #include <getopt.h>
 #include <limits.h>
 
+/* What getopt_long returns for an argument that belongs to no option. */
+enum { BARE_WORD = 1 };
+
 /* A command's part of the option table, in the forms that getopt_long takes. */
 struct getopt_tables {
-    char letters[2 * OPTION_ID_COUNT + 2];
+    char letters[2 * OPTION_ID_COUNT + 3];
     struct option names[OPTION_ID_COUNT + 1];
 };
 
@@ -16,9 +19,10 @@ static int getopt_code(const struct option_spec *spec)
 
 static struct getopt_tables tables_for(const struct command *command)
 {
-    /* The first colon silences getopt, whose messages would quote control characters raw. */
-    struct getopt_tables tables = {.letters = ":"};
-    char *letter = tables.letters + 1;
+    /* The dash keeps bare words in their places. The colon silences getopt, whose messages would
+     * quote control characters raw. */
+    struct getopt_tables tables = {.letters = "-:"};
+    char *letter = tables.letters + 2;
     struct option *name = tables.names;
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
         if (!(spec->commands & command->id))
@@ -57,25 +61,42 @@ static weir_status refuse_flag(const struct command *command, const char *word, 
 /* A later flag replaces an earlier one, except where the user may expect both to count. */
 static bool is_given_once(enum option_id id)
 {
-    return id == OPTION_READ || id == OPTION_WRITE || id == OPTION_FILTER || id == OPTION_CONFIG;
+    return id == OPTION_WRITE || id == OPTION_DUPS || id == OPTION_EXPLAIN || id == OPTION_FILTER ||
+           id == OPTION_CONFIG;
+}
+
+static weir_status take_flag(struct options *options, int code, const char *word, weir_error *error)
+{
+    const struct option_spec *spec = find_by_code(options->command, code);
+    if (!spec)
+        return refuse_flag(options->command, word, error);
+    if (is_given_once(spec->id) && option_text(options, spec->id))
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "--%s can be given only once", spec->name);
+    return options_set(options, spec, spec->argument ? optarg : "yes", 0, error);
+}
+
+/* A shell expands a pattern after -r to several words, so those that follow are inputs too. */
+static weir_status take_bare_word(struct options *options, const char *word, weir_error *error)
+{
+    const struct option_spec *read = options->given[OPTION_READ].spec;
+    if (read)
+        return options_set(options, read, word, 0, error);
+    return weir_fail(error, WEIR_ERROR_ARGUMENT, "unexpected argument '%s'; usage: weir %s%s", word,
+                     options->command->name, options->command->synopsis);
 }
 
 weir_status read_flags(struct options *options, int argc, char **argv, weir_error *error)
 {
-    const struct command *command = options->command;
-    struct getopt_tables tables = tables_for(command);
+    struct getopt_tables tables = tables_for(options->command);
     for (int code; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
-        const struct option_spec *spec = find_by_code(command, code);
-        if (!spec)
-            return refuse_flag(command, argv[optind - 1], error);
-        if (is_given_once(spec->id) && option_text(options, spec->id))
-            return weir_fail(error, WEIR_ERROR_ARGUMENT, "--%s can be given only once", spec->name);
-        weir_status status = options_set(options, spec, spec->argument ? optarg : "yes", 0, error);
-        if (status != WEIR_OK || spec->id == OPTION_HELP)
+        weir_status status = code == BARE_WORD ? take_bare_word(options, optarg, error)
+                                               : take_flag(options, code, argv[optind - 1], error);
+        if (status != WEIR_OK || option_number(options, OPTION_HELP))
             return status;
     }
-    if (optind < argc)
-        return weir_fail(error, WEIR_ERROR_ARGUMENT, "unexpected argument '%s'; usage: weir %s%s",
-                         argv[optind], command->name, command->synopsis);
+    /* These follow "--". */
+    for (int at = optind; at < argc; at++)
+        if (take_bare_word(options, argv[at], error) != WEIR_OK)
+            return error->status;
     return WEIR_OK;
 }

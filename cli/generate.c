@@ -4,6 +4,7 @@
 #include <weir/generate.h>
 
 #include "cli/clock.h"
+#include "cli/output_rules.h"
 #include "cli/outputs.h"
 #include "cli/text.h"
 
@@ -74,13 +75,12 @@ static json_t *make_report(const weir_trace_totals *totals, double seconds)
 {
     json_t *report = json_object();
     json_object_set_new(report, "seconds", json_real(seconds));
-    json_object_set_new(report, "output_bytes", json_integer((json_int_t)totals->file_bytes));
-    json_object_set_new(report, "packets_out", json_integer((json_int_t)totals->packets));
-    json_object_set_new(report, "bytes_out", json_integer((json_int_t)totals->frame_bytes));
-    json_object_set_new(report, "payload_bytes", json_integer((json_int_t)totals->payload_bytes));
-    json_object_set_new(report, "duplicates", json_integer((json_int_t)totals->duplicates));
-    json_object_set_new(report, "redundant_bytes",
-                        json_integer((json_int_t)totals->repeated_bytes));
+    report_number(report, "output_bytes", totals->file_bytes);
+    report_number(report, "packets_out", totals->packets);
+    report_number(report, "bytes_out", totals->frame_bytes);
+    report_number(report, "payload_bytes", totals->payload_bytes);
+    report_number(report, "duplicates", totals->duplicates);
+    report_number(report, "redundant_bytes", totals->repeated_bytes);
     return report;
 }
 
@@ -90,16 +90,17 @@ weir_status run_generate(const struct options *options, weir_error *error)
     weir_trace_options trace = weir_trace_defaults();
     struct outputs outputs;
     if (configure(&trace, options, error) != WEIR_OK ||
-        outputs_check(options, true, error) != WEIR_OK ||
+        check_outputs(options, true, error) != WEIR_OK ||
         outputs_open(&outputs, options, error) != WEIR_OK)
         return error->status;
 
     weir_trace_totals totals;
-    weir_status status = weir_generate(&trace, outputs.data, &totals, error);
+    weir_status status = weir_generate(&trace, outputs.file[OUTPUT_DATA], &totals, error);
     status = outputs_close_data(&outputs, status, error);
 
     double seconds = seconds_now() - start;
+    status = outputs_close_report(&outputs, make_report(&totals, seconds), status, error);
     if (!option_number(options, OPTION_QUIET) && status == WEIR_OK)
         print_summary(&totals, seconds, option_text(options, OPTION_WRITE) != NULL);
-    return outputs_close_stats(&outputs, make_report(&totals, seconds), status, error);
+    return status;
 }

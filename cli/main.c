@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include <weir/weir.h>
 
@@ -47,6 +48,14 @@ static weir_status dispatch(int argc, char **argv, weir_error *error)
     return status;
 }
 
+/* A merge holds its inputs open, and the usual soft limit is 1,024. */
+static void allow_many_open_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
@@ -58,6 +67,7 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     /* Messages go into JSON too, so they are UTF-8 whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
+    allow_many_open_files();
 
     weir_error error;
     weir_status status = dispatch(argc - 1, argv + 1, &error);

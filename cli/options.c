@@ -3,19 +3,44 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { JOBS = FINGERPRINT | GENERATE, EVERY_COMMAND = JOBS | DEVICES };
+enum { READERS = DEDUP | FINGERPRINT, JOBS = READERS | GENERATE, EVERY_COMMAND = JOBS | DEVICES };
 
 const struct option_spec option_table[] = {
-    {OPTION_READ, FINGERPRINT, 'r', "read", "FILE", parse_path,
-     "pcap or pcapng, compressed or not; - is stdin"},
+    {OPTION_READ, READERS, 'r', "read", "FILE...", parse_path,
+     "pcap or pcapng, merged by time; - is stdin"},
+    {OPTION_FILTER, READERS, 'f', "filter", "BPF", NULL,
+     "only packets that match, in tcpdump's syntax"},
+    {OPTION_COUNT, READERS, 'c', "count", "COUNT", parse_count,
+     "stop once this many have passed the filter"},
+
+    {OPTION_WRITE, DEDUP, 'w', "write", "FILE", parse_path,
+     "the packets that stay; - is stdout (only count)"},
+    {OPTION_DUPS, DEDUP, 0, "dups", "FILE", parse_path, "save the duplicates too"},
+    {OPTION_FORMAT, DEDUP, 0, "format", CAPTURE_FORMAT_CHOICES, NULL,
+     "of -w and --dups (the input's)"},
+    {OPTION_EXPLAIN, DEDUP, 0, "explain", "FILE", parse_path,
+     "a line for each duplicate: its match, and why"},
+    {OPTION_MARK, DEDUP, 0, "mark", NULL, parse_switch,
+     "keep duplicates in -w, with a pcapng comment"},
+    {OPTION_WINDOW, DEDUP, 0, "window", "TIME", parse_duration,
+     "the longest gap to a copy, with a unit (50ms)"},
+    {OPTION_MATCH, DEDUP, 0, "match", "packet|frame", NULL,
+     "frame drops every identical frame (packet)"},
+    {OPTION_AMBIGUOUS, DEDUP, 0, "ambiguous", "keep|drop", NULL,
+     "repeats that may be the sender's own (keep)"},
+    {OPTION_INNER, DEDUP, 0, "inner", NULL, parse_switch, "compare a tunnel's innermost packet"},
+    {OPTION_PER_VLAN, DEDUP, 0, "per-vlan", NULL, parse_switch, "never match across VLANs or VNIs"},
+    {OPTION_IGNORE_L4_CHECKSUM, DEDUP, 0, "ignore-l4-checksum", NULL, parse_switch,
+     "for captures taken before checksum offload"},
+    {OPTION_KEY_BYTES, DEDUP, 0, "key-bytes", "N", parse_number,
+     "compare only an IP packet's first N (0: all)"},
+    {OPTION_MEMORY, DEDUP, 0, "memory", "SIZE", parse_size,
+     "the most that the window may take (1GiB)"},
+
     {OPTION_WRITE, FINGERPRINT, 'w', "write", "FILE", parse_path,
      "where the fingerprints go; - is stdout"},
-    {OPTION_FORMAT, FINGERPRINT, 0, "format", FORMAT_CHOICES, NULL,
+    {OPTION_FORMAT, FINGERPRINT, 0, "format", HIT_FORMAT_CHOICES, NULL,
      "lines, or 24-byte records (text)"},
-    {OPTION_FILTER, FINGERPRINT, 'f', "filter", "BPF", NULL,
-     "only packets that match, in tcpdump's syntax"},
-    {OPTION_COUNT, FINGERPRINT, 'c', "count", "COUNT", parse_count,
-     "stop once this many have passed the filter"},
     {OPTION_RABIN_WINDOW, FINGERPRINT, 0, "rabin-window", "BYTES", parse_number,
      "the window's length, 16 to 64 (32)"},
     {OPTION_SELECT_BITS, FINGERPRINT, 0, "select-bits", "N", parse_number,
@@ -25,13 +50,13 @@ const struct option_spec option_table[] = {
     {OPTION_MAX_PER_PACKET, FINGERPRINT, 0, "max-per-packet", "N", parse_number,
      "only a packet's first N fingerprints (0: all)"},
     {OPTION_SCOPE, FINGERPRINT, 0, "scope", SCOPE_CHOICES, NULL, "the bytes to search (payload)"},
-    {OPTION_BACKEND, FINGERPRINT, 0, "backend", BACKEND_CHOICES, NULL,
-     "where the kernels run (auto)"},
-    {OPTION_THREADS, FINGERPRINT, 0, "threads", "N", parse_number, "CPU threads (0: automatic)"},
-    {OPTION_STREAMS, FINGERPRINT, 0, "streams", "N", parse_number, "CUDA streams (0: automatic)"},
-    {OPTION_BATCH_SIZE, FINGERPRINT, 0, "batch-size", "SIZE", parse_size,
+
+    {OPTION_BACKEND, READERS, 0, "backend", BACKEND_CHOICES, NULL, "where the kernels run (auto)"},
+    {OPTION_THREADS, READERS, 0, "threads", "N", parse_number, "CPU threads (0: automatic)"},
+    {OPTION_STREAMS, READERS, 0, "streams", "N", parse_number, "CUDA streams (0: automatic)"},
+    {OPTION_BATCH_SIZE, READERS, 0, "batch-size", "SIZE", parse_size,
      "such as 4MiB or 64KB (automatic)"},
-    {OPTION_ISA, FINGERPRINT, 0, "isa", ISA_CHOICES, NULL, "the CPU's instruction set (auto)"},
+    {OPTION_ISA, READERS, 0, "isa", ISA_CHOICES, NULL, "the CPU's instruction set (auto)"},
 
     {OPTION_WRITE, GENERATE, 'w', "write", "FILE", parse_path,
      "where the capture goes; - is stdout"},
@@ -82,10 +107,20 @@ static weir_status parse_given(struct given_option *given, weir_error *error)
     return WEIR_OK;
 }
 
+static bool add_input(struct options *options, const char *path)
+{
+    char **inputs = reallocarray(options->inputs, options->input_count + 1, sizeof *inputs);
+    if (!inputs)
+        return false;
+    options->inputs = inputs;
+    inputs[options->input_count] = strdup(path);
+    return inputs[options->input_count++] != NULL;
+}
+
 weir_status options_set(struct options *options, const struct option_spec *spec, const char *text,
                         unsigned line, weir_error *error)
 {
-    char *copy = strdup(text);
+    char *copy = spec->id != OPTION_READ || add_input(options, text) ? strdup(text) : NULL;
     if (!copy)
         return weir_fail_errno(error, "cannot keep the value of --%s", spec->name);
     struct given_option *given = &options->given[spec->id];
@@ -94,8 +129,16 @@ weir_status options_set(struct options *options, const struct option_spec *spec,
     return parse_given(given, error) == WEIR_OK ? WEIR_OK : blame_option(options, spec->id, error);
 }
 
+void options_forget_inputs(struct options *options)
+{
+    while (options->input_count > 0)
+        free(options->inputs[--options->input_count]);
+}
+
 void options_free(struct options *options)
 {
+    options_forget_inputs(options);
+    free(options->inputs);
     for (size_t id = 0; id < OPTION_ID_COUNT; id++)
         free(options->given[id].text);
 }

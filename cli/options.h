@@ -3,6 +3,7 @@
 #define CLI_OPTIONS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include <weir/error.h>
@@ -14,7 +15,8 @@
 #define BACKEND_CHOICES "auto|cpu|cuda"
 #define ISA_CHOICES "auto|scalar|avx2|avx512"
 #define SCOPE_CHOICES "payload|frame"
-#define FORMAT_CHOICES "text|binary"
+#define HIT_FORMAT_CHOICES "text|binary"
+#define CAPTURE_FORMAT_CHOICES "pcap|pcapng"
 #define PAYLOAD_CHOICES "random|zero|text"
 
 enum option_id {
@@ -23,6 +25,17 @@ enum option_id {
     OPTION_FORMAT,
     OPTION_FILTER,
     OPTION_COUNT,
+    OPTION_DUPS,
+    OPTION_EXPLAIN,
+    OPTION_MARK,
+    OPTION_WINDOW,
+    OPTION_MATCH,
+    OPTION_AMBIGUOUS,
+    OPTION_INNER,
+    OPTION_PER_VLAN,
+    OPTION_IGNORE_L4_CHECKSUM,
+    OPTION_KEY_BYTES,
+    OPTION_MEMORY,
     OPTION_RABIN_WINDOW,
     OPTION_SELECT_BITS,
     OPTION_POLYNOMIAL,
@@ -76,12 +89,16 @@ struct given_option {
 struct options {
     const struct command *command;
     struct given_option given[OPTION_ID_COUNT];
+    char **inputs; /* every value of --read, in order */
+    size_t input_count;
 };
 
-/* Parses `text` and keeps a copy, in place of any earlier value. */
+/* Parses `text` and keeps a copy, in place of any earlier value. An input joins the earlier ones.
+ */
 weir_status options_set(struct options *options, const struct option_spec *spec, const char *text,
                         unsigned line, weir_error *error);
 
+void options_forget_inputs(struct options *options);
 void options_free(struct options *options);
 
 /* These give NULL and 0 for an option that was not given. */

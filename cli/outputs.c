@@ -1,84 +1,56 @@
 #include "cli/outputs.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/text.h"
 
-static bool is_stdout(const char *path)
+const enum option_id output_options[OUTPUT_COUNT] = {
+    [OUTPUT_DATA] = OPTION_WRITE,
+    [OUTPUT_DUPS] = OPTION_DUPS,
+    [OUTPUT_EXPLAIN] = OPTION_EXPLAIN,
+    [OUTPUT_REPORT] = OPTION_STATS_JSON,
+};
+
+/* Where an output's bytes are, kept for after it is closed. Empty if there is no such output. */
+struct place {
+    char path[PATH_MAX];
+};
+
+static const char *requested_path(const struct outputs *outputs, enum output_id id)
 {
-    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    return option_text(outputs->options, output_options[id]);
 }
 
-bool data_goes_to_terminal(const struct options *options)
+static weir_status open_output(struct outputs *outputs, enum output_id id, weir_error *error)
 {
-    const char *path = option_text(options, OPTION_WRITE);
-    if (!path)
-        return false;
-    if (is_stdout(path))
-        return isatty(STDOUT_FILENO);
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISCHR(status.st_mode))
-        return false;
-    int device = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-    if (device < 0)
-        return false;
-    bool terminal = isatty(device);
-    close(device);
-    return terminal;
-}
-
-weir_status outputs_check(const struct options *options, bool binary, weir_error *error)
-{
-    const char *data = option_text(options, OPTION_WRITE);
-    const char *stats = option_text(options, OPTION_STATS_JSON);
-    if (data && stats && is_stdout(data) && is_stdout(stats))
-        return weir_fail(error, WEIR_ERROR_ARGUMENT,
-                         "-w and --stats-json cannot both go to standard output");
-    if (binary && data_goes_to_terminal(options))
-        return weir_fail(error, WEIR_ERROR_ARGUMENT,
-                         "will not write binary data to a terminal; use -w FILE or a pipe");
-    return WEIR_OK;
-}
-
-/* Opens the output that option `id` names, if any, without harm to the job's other files. */
-static weir_status open_output(weir_output **output, const struct options *options,
-                               enum option_id id, enum option_id other_id, weir_error *error)
-{
-    const char *path = option_text(options, id);
-    if (!path)
+    if (!requested_path(outputs, id))
         return WEIR_OK;
-    const char *other = option_text(options, other_id);
-    /* In the list, "-" would mean standard input. */
-    const char *files[] = {option_text(options, OPTION_READ), option_text(options, OPTION_CONFIG),
-                           other && is_stdout(other) ? "/dev/stdout" : other};
-    enum { FILE_COUNT = sizeof files / sizeof files[0] };
-    const char *in_use[FILE_COUNT + 1] = {0};
-    for (size_t at = 0, used = 0; at < FILE_COUNT; at++)
-        if (files[at])
-            in_use[used++] = files[at];
-    return weir_output_open(output, path, in_use, error);
+    /* check_outputs cannot foresee the names of partial files. */
+    const char *in_use[OUTPUT_COUNT] = {0};
+    for (size_t other = 0, count = 0; other < OUTPUT_COUNT; other++)
+        if (outputs->file[other])
+            in_use[count++] = weir_output_path(outputs->file[other]);
+    return weir_output_open(&outputs->file[id], requested_path(outputs, id), in_use, error);
 }
 
-/* The report is opened first, since it can tell of a failure to open the data. */
+/* The report is opened first, since it can tell of a failure to open the others. */
 weir_status outputs_open(struct outputs *outputs, const struct options *options, weir_error *error)
 {
     *outputs = (struct outputs){.options = options};
-    weir_status status =
-        open_output(&outputs->stats, options, OPTION_STATS_JSON, OPTION_WRITE, error);
-    if (status != WEIR_OK)
-        return status;
-    status = open_output(&outputs->data, options, OPTION_WRITE, OPTION_STATS_JSON, error);
-    return status == WEIR_OK ? status : outputs_close_stats(outputs, json_object(), status, error);
+    weir_status status = open_output(outputs, OUTPUT_REPORT, error);
+    for (enum output_id id = 0; id < OUTPUT_REPORT && status == WEIR_OK; id++)
+        status = open_output(outputs, id, error);
+    if (status == WEIR_OK)
+        return WEIR_OK;
+    status = outputs_close_data(outputs, status, error);
+    return outputs_close_report(outputs, json_object(), status, error);
 }
 
-/* The job's first failure decides its status. A later one is printed here, so that none is lost. */
-static weir_status first_failure(weir_status status, weir_error *error, const weir_error *later)
+weir_status first_failure(weir_status status, weir_error *error, const weir_error *later)
 {
     if (status != WEIR_OK) {
         print_error(later);
@@ -88,52 +60,122 @@ static weir_status first_failure(weir_status status, weir_error *error, const we
     return later->status;
 }
 
-static bool is_left_partial(const char *path, const char *requested)
+static struct place place_of(const struct outputs *outputs, enum output_id id)
 {
+    struct place place = {""};
+    if (outputs->file[id])
+        snprintf(place.path, sizeof place.path, "%s", weir_output_path(outputs->file[id]));
+    return place;
+}
+
+static bool would_replace(const struct outputs *outputs, enum output_id id)
+{
+    if (!outputs->file[id])
+        return false;
+    const char *path = weir_output_path(outputs->file[id]);
     const char *extension = strrchr(path, '.');
-    /* Closing removes a file that got no bytes. */
-    return extension && strcmp(extension, ".partial") == 0 && strcmp(path, requested) != 0 &&
-           access(path, F_OK) == 0;
+    return extension && strcmp(extension, ".partial") == 0 &&
+           strcmp(path, requested_path(outputs, id)) != 0;
+}
+
+static bool holds_bytes(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size > 0;
+}
+
+static weir_status close_output(struct outputs *outputs, enum output_id id, bool is_complete,
+                                weir_status status, weir_error *error)
+{
+    weir_output *output = outputs->file[id];
+    outputs->file[id] = NULL;
+    weir_error closing;
+    if (weir_output_close(output, is_complete, &closing) != WEIR_OK)
+        return first_failure(status, error, &closing);
+    return status;
+}
+
+/* Adds `lead` and the path to the message, if anything is left there. */
+static bool point_to(const struct place *place, const char *lead, weir_error *error)
+{
+    if (!holds_bytes(place->path))
+        return false;
+    weir_error cause = *error;
+    weir_fail(error, cause.status, "%s%s%s", cause.message, lead, place->path);
+    return true;
+}
+
+/* The report must be written last, to tell of every failure. So its opening brace goes ahead, and
+ * finds a full disk or a closed pipe while the older files are still there. */
+static weir_status begin_report(struct outputs *outputs, weir_error *error)
+{
+    if (!outputs->file[OUTPUT_REPORT])
+        return WEIR_OK;
+    if (weir_output_write(outputs->file[OUTPUT_REPORT], "{", 1, error) != WEIR_OK)
+        return close_output(outputs, OUTPUT_REPORT, false, error->status, error);
+    outputs->report_is_begun = true;
+    return WEIR_OK;
 }
 
 weir_status outputs_close_data(struct outputs *outputs, weir_status status, weir_error *error)
 {
-    if (!outputs->data)
-        return status;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s", weir_output_path(outputs->data));
-    weir_error closing;
-    if (weir_output_close(outputs->data, status == WEIR_OK, &closing) != WEIR_OK)
-        return first_failure(status, error, &closing);
-    if (status == WEIR_OK || !is_left_partial(path, option_text(outputs->options, OPTION_WRITE)))
-        return status;
-    weir_error cause = *error;
-    return weir_fail(error, status, "%s; the output so far is in %s", cause.message, path);
+    struct place places[OUTPUT_REPORT];
+    for (enum output_id id = 0; id < OUTPUT_REPORT; id++) {
+        places[id] = place_of(outputs, id);
+        if (!would_replace(outputs, id))
+            status = close_output(outputs, id, status == WEIR_OK, status, error);
+    }
+    if (status == WEIR_OK)
+        status = begin_report(outputs, error);
+    for (enum output_id id = 0; id < OUTPUT_REPORT; id++)
+        status = close_output(outputs, id, status == WEIR_OK, status, error);
+
+    const char *lead = "; the output so far is in ";
+    for (enum output_id id = 0; id < OUTPUT_REPORT && status != WEIR_OK; id++)
+        if (point_to(&places[id], lead, error))
+            lead = " and ";
+    return status;
 }
 
-static weir_status write_json(weir_output *output, const json_t *report, weir_error *error)
+void report_number(json_t *report, const char *key, uint64_t number)
 {
+    json_object_set_new(report, key, json_integer((json_int_t)number));
+}
+
+static weir_status write_report(struct outputs *outputs, const json_t *report, weir_error *error)
+{
+    if (!outputs->file[OUTPUT_REPORT])
+        return WEIR_OK;
     char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     if (!text)
         return weir_fail(error, WEIR_ERROR_SYSTEM, "out of memory for the --stats-json report");
-    size_t length = strlen(text);
-    text[length] = '\n';
-    weir_status status = weir_output_write(output, text, length + 1, error);
+    size_t size = strlen(text);
+    text[size++] = '\n';
+    size_t sent = outputs->report_is_begun ? 1 : 0;
+    weir_status status =
+        weir_output_write(outputs->file[OUTPUT_REPORT], text + sent, size - sent, error);
     free(text);
     return status;
 }
 
-weir_status outputs_close_stats(struct outputs *outputs, json_t *report, weir_status status,
-                                weir_error *error)
+weir_status outputs_close_report(struct outputs *outputs, json_t *report, weir_status status,
+                                 weir_error *error)
 {
     if (status != WEIR_OK)
         json_object_set_new(report, "error", json_string(printable_message(error).text));
-    weir_error later;
-    bool written = !outputs->stats || write_json(outputs->stats, report, &later) == WEIR_OK;
+    weir_error writing;
+    bool is_written = write_report(outputs, report, &writing) == WEIR_OK;
     json_decref(report);
-    if (!written)
-        status = first_failure(status, error, &later);
-    if (weir_output_close(outputs->stats, written, &later) != WEIR_OK)
-        return first_failure(status, error, &later);
+    if (!is_written)
+        return close_output(outputs, OUTPUT_REPORT, false, first_failure(status, error, &writing),
+                            error);
+
+    /* An empty file, such as mktemp leaves, has nothing to lose. */
+    bool spares_older = status != WEIR_OK && would_replace(outputs, OUTPUT_REPORT) &&
+                        holds_bytes(requested_path(outputs, OUTPUT_REPORT));
+    struct place place = place_of(outputs, OUTPUT_REPORT);
+    status = close_output(outputs, OUTPUT_REPORT, !spares_older, status, error);
+    if (spares_older)
+        point_to(&place, "; the report is in ", error);
     return status;
 }

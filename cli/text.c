@@ -6,30 +6,44 @@
 #include <wchar.h>
 #include <wctype.h>
 
-struct phrase count_of(uint64_t count, const char *noun)
+struct phrase number_of(uint64_t number)
 {
     char digits[24];
-    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
-    struct phrase phrase;
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, number);
+    struct phrase phrase = {0};
     size_t used = 0;
     for (int at = 0; at < length; at++) {
         if (at > 0 && (length - at) % 3 == 0)
             phrase.text[used++] = ',';
         phrase.text[used++] = digits[at];
     }
+    return phrase;
+}
+
+struct phrase count_of(uint64_t count, const char *noun)
+{
+    struct phrase phrase = number_of(count);
+    size_t used = strlen(phrase.text);
     snprintf(phrase.text + used, sizeof phrase.text - used, " %s%s", noun, count == 1 ? "" : "s");
+    return phrase;
+}
+
+/* Three digits, in the best of `units`: a NULL-ended list, each 1,000 of the one before. */
+static struct phrase scaled(double amount, const char *separator, const char *const *units,
+                            const char *suffix)
+{
+    for (; amount >= 999.5 && units[1]; units++)
+        amount /= 1000;
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.*g%s%s%s", amount < 999.5 ? 3 : 12, amount,
+             separator, *units, suffix);
     return phrase;
 }
 
 static struct phrase scaled_bytes(double amount, const char *suffix)
 {
-    static const char *const units[] = {"B", "KB", "MB", "GB", "TB", "PB", "EB"};
-    size_t unit = 0;
-    for (; amount >= 999.5 && unit + 1 < sizeof units / sizeof units[0]; unit++)
-        amount /= 1000;
-    struct phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%.3g %s%s", amount, units[unit], suffix);
-    return phrase;
+    static const char *const units[] = {"B", "KB", "MB", "GB", "TB", "PB", "EB", NULL};
+    return scaled(amount, " ", units, suffix);
 }
 
 struct phrase size_of(uint64_t bytes)
@@ -49,6 +63,21 @@ struct phrase time_of(double seconds)
         snprintf(phrase.text, sizeof phrase.text, "%.1f ms", seconds * 1000);
     else
         snprintf(phrase.text, sizeof phrase.text, "%.2f s", seconds);
+    return phrase;
+}
+
+struct phrase duration_of(uint64_t nanoseconds, const char *separator)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s", NULL};
+    return scaled((double)nanoseconds, separator, units, "");
+}
+
+struct phrase share_of(uint64_t part, uint64_t whole)
+{
+    double percent = whole > 0 ? 100 * (double)part / (double)whole : 0;
+    struct phrase phrase = {"under 0.1%"};
+    if (part == 0 || percent >= 0.1)
+        snprintf(phrase.text, sizeof phrase.text, "%.1f%%", percent);
     return phrase;
 }
 

@@ -10,6 +10,8 @@ struct phrase {
     char text[64];
 };
 
+/* "12,345". */
+struct phrase number_of(uint64_t number);
 /* "1 packet", "12,345 packets". */
 struct phrase count_of(uint64_t count, const char *noun);
 /* "512 B", "1.25 GB": powers of 1,000. */
@@ -18,6 +20,10 @@ struct phrase size_of(uint64_t bytes);
 struct phrase rate_of(uint64_t bytes, double seconds);
 /* "2.1 ms", "12.50 s". */
 struct phrase time_of(double seconds);
+/* "750 ns", "4.99 ms", "90 s", with `separator` before the unit. */
+struct phrase duration_of(uint64_t nanoseconds, const char *separator);
+/* "12.5%", "under 0.1%". */
+struct phrase share_of(uint64_t part, uint64_t whole);
 
 struct printable {
     char text[4 * sizeof((weir_error *)0)->message];

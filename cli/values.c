@@ -7,6 +7,7 @@
 #include <string.h>
 
 static const char too_large[] = "the number is too large";
+static const char decimal_characters[] = "0123456789.";
 
 /* Reads a number and moves `text` past it. strtoull alone would also take spaces and a sign. */
 static const char *take_number(const char **text, int base, uint64_t *number, const char *expected)
@@ -66,12 +67,49 @@ const char *parse_size(const char *text, union value *value)
     return __builtin_mul_overflow(value->number, scales[unit], &value->number) ? too_large : NULL;
 }
 
+/* Multiplies the decimal from `text` to `end` by `scale`, with no rounding. */
+static const char *count_nanoseconds(const char *text, const char *end, uint64_t scale,
+                                     uint64_t *total)
+{
+    for (*total = 0; text < end && *text != '.'; text++)
+        if (__builtin_mul_overflow(*total, 10, total) ||
+            __builtin_add_overflow(*total, (uint64_t)(*text - '0') * scale, total))
+            return too_large;
+    while (++text < end) {
+        scale = scale % 10 == 0 ? scale / 10 : 0;
+        if (scale == 0 && *text != '0')
+            return "the decimals are finer than a nanosecond";
+        if (__builtin_add_overflow(*total, (uint64_t)(*text - '0') * scale, total))
+            return too_large;
+    }
+    return NULL;
+}
+
+const char *parse_duration(const char *text, union value *value)
+{
+    static const char expected[] =
+        "expected a time such as 50ms or 1.5s, in ns, us, ms, s, min or h";
+    /* Keyboards give either the micro sign or the Greek letter. */
+    static const char units[] = "ns|us|\u00b5s|\u03bcs|ms|s|min|h";
+    static const uint64_t scales[] = {1,       1000,       1000,        1000,
+                                      1000000, 1000000000, 60000000000, 3600000000000};
+    const char *end = text + strspn(text, decimal_characters);
+    char *end_of_number = NULL;
+    double amount = strtod(text, &end_of_number);
+    if (end == text || end != end_of_number)
+        return expected;
+    if (!*end && amount > 0)
+        return "a time needs its unit, as in 0.5s or 50ms: ns, us, ms, s, min or h";
+    int unit = *end ? find_choice(units, after_spaces(end)) : 0;
+    return unit < 0 ? expected : count_nanoseconds(text, end, scales[unit], &value->number);
+}
+
 const char *parse_share(const char *text, union value *value)
 {
     static const char expected[] = "expected a share such as 10% or 0.1";
     char *end = NULL;
     value->share = strtod(text, &end);
-    if (end == text || end != text + strspn(text, "0123456789."))
+    if (end == text || end != text + strspn(text, decimal_characters))
         return expected;
     if (strcmp(after_spaces(end), "%") != 0)
         return *end ? expected : NULL;

@@ -12,7 +12,7 @@ struct frame_sizes {
 };
 
 union value {
-    uint64_t number; /* also a size, a switch (0 or 1), or the index of a choice */
+    uint64_t number; /* also a size, nanoseconds, a switch (0 or 1), or the index of a choice */
     double share;
     struct frame_sizes sizes;
 };
@@ -24,6 +24,7 @@ value_parser parse_number;
 value_parser parse_count; /* a number above 0 */
 value_parser parse_hex;
 value_parser parse_size;
+value_parser parse_duration;
 value_parser parse_share;
 value_parser parse_switch;
 value_parser parse_frame_sizes;

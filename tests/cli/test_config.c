@@ -95,6 +95,8 @@ static void mistakes_name_the_file_and_the_line(void **state)
     static const char *const cases[][2] = {
         {"\n# a\nthreds = 2\nbad = too\n", "test.ini:3: unknown key 'threds'"},
         {"seed = 2\n", "test.ini:1: fingerprint has no option 'seed'; put it under [generate]"},
+        {"window = 5ms\n", "test.ini:1: fingerprint has no option 'window'; put it under [dedup]"},
+        {"[dedup]\nwindow = 0.5\n", "test.ini:2: window = 0.5: a time needs its unit"},
         {"[generate]\nsede = 2\n", "test.ini:2: unknown key 'sede'"},
         {"[generate]\nseed = x\n", "test.ini:2: seed = x: "},
         {"\r\n[engine]\r\n", "test.ini:2: unknown section [engine]"},
@@ -139,6 +141,46 @@ static void the_examples_run(void **state)
     run_ok(ARGS("fingerprint", "--config", "configs/mirror-port.ini", "-r", trace.text));
 }
 
+static void the_dedup_example_runs(void **state)
+{
+    (void)state;
+    const json_t *stats = stats_of(run_ok(
+        ARGS("dedup", "--config", "configs/two-taps.ini", "-r", SAMPLE_TRACE, "-w", "/dev/null",
+             "--dups", "/dev/null", "--explain", "/dev/null", "--stats-json=-")));
+    assert_int_equal(stats_number(stats, "window_ns"), 100000000);
+    assert_true(stats_number(stats, "duplicates") > 0);
+}
+
+static uint64_t packets_read(struct outcome outcome)
+{
+    return stats_number(stats_of(outcome), "packets_in");
+}
+
+static void read_keys_add_up_but_a_section_or_a_flag_starts_anew(void **state)
+{
+    (void)state;
+#define READ "read = " SAMPLE_TRACE "\n"
+    static const struct {
+        const char *text;
+        uint64_t inputs;
+    } cases[] = {
+        {READ READ READ, 3},
+        {"[dedup]\n" READ "[generate]\n[dedup]\n" READ, 2},
+        {"read = missing.pcap\n[dedup]\n" READ READ, 2},
+        {READ READ "[fingerprint]\nread = missing.pcap\nread = absent.pcap\n", 2},
+    };
+    uint64_t each = packets_read(run_ok(STATS_ON_SAMPLE("-q")));
+    for (size_t at = 0; at < COUNT_OF(cases); at++) {
+        struct path config = write_config(cases[at].text);
+        assert_int_equal(
+            packets_read(run_ok(ARGS("dedup", "--config", config.text, "--stats-json=-"))),
+            cases[at].inputs * each);
+        assert_int_equal(packets_read(run_ok(ARGS("dedup", "--config", config.text, "-r",
+                                                  SAMPLE_TRACE, "--stats-json=-"))),
+                         each);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +192,8 @@ int main(void)
         cmocka_unit_test(mistakes_name_the_file_and_the_line),
         cmocka_unit_test(unreadable_files_are_refused),
         cmocka_unit_test(the_examples_run),
+        cmocka_unit_test(the_dedup_example_runs),
+        cmocka_unit_test(read_keys_add_up_but_a_section_or_a_flag_starts_anew),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

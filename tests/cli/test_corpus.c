@@ -1,7 +1,4 @@
 /* The corpus's known counts and XORs, through the command, on every usable device. */
-#include <stdio.h>
-#include <string.h>
-
 #include "tests/support/command.h"
 
 /* Each start of CUDA takes about 0.3 s. */
@@ -32,10 +29,7 @@ static void check_capture(const struct corpus_capture *capture, void *context)
 static void matches_the_manifest(void **state)
 {
     struct device *device = *state;
-    char usable[32];
-    snprintf(usable, sizeof usable, "%-11s usable", device->listed_as);
-    if (!strstr(run_ok(ARGS("devices")).out, usable))
-        skip_because("`weir devices` does not call it usable");
+    require_device(device->listed_as);
     for_each_capture(check_capture, device);
 }
 

@@ -8,26 +8,6 @@
 
 #define ON_SAMPLE(...) ARGS("fingerprint", "-r", SAMPLE_TRACE, __VA_ARGS__)
 
-static struct path sample_without_tail(const char *name, size_t tail)
-{
-    struct bytes sample = read_file(SAMPLE_TRACE);
-    struct path path = scratch_file(name, sample.data, sample.size - tail);
-    free(sample.data);
-    return path;
-}
-
-static bool exists(const char *path)
-{
-    return access(path, F_OK) == 0;
-}
-
-static void expect_content(const char *path, const char *content)
-{
-    struct bytes found = read_file(path);
-    assert_string_equal(found.data, content);
-    free(found.data);
-}
-
 static void help_and_version_succeed(void **state)
 {
     (void)state;
@@ -53,7 +33,10 @@ static void wrong_usage_gives_status_2(void **state)
         {ARGS("fingerprint", SAMPLE_TRACE), "unexpected argument"},
         {ARGS("fingerprint", "-r"), "-r needs a value"},
         {ARGS("fingerprint", "-r", ""), "expected a file name"},
-        {ON_SAMPLE("-r", SAMPLE_TRACE), "--read can be given only once"},
+        {ARGS("fingerprint", SAMPLE_TRACE, "-r", SAMPLE_TRACE), "unexpected argument"},
+        {ARGS("generate", "-c1", "--", "out.pcap"), "unexpected argument"},
+        {ON_SAMPLE("-r", "-", "-"), "standard input can be read only once"},
+        {ON_SAMPLE("-f", "tcp", "-f", "udp"), "--filter can be given only once"},
         {ON_SAMPLE("-xq"), "unknown option -x"},
         {ON_SAMPLE("--seed", "1"), "unknown option --seed"},
         {ON_SAMPLE("--quiet=yes"), "--quiet takes no value"},
@@ -98,7 +81,7 @@ static void a_bad_input_creates_no_output(void **state)
         expect_failure(run_command(ARGS("fingerprint", "-r", inputs[at].text, "-w", hits.text,
                                         "--stats-json", stats.text)),
                        1, inputs[at].text);
-        assert_false(exists(hits.text) || exists(stats.text));
+        assert_false(file_exists(hits.text) || file_exists(stats.text));
     }
 }
 
@@ -115,7 +98,7 @@ static void a_cut_file_keeps_its_whole_packets_and_the_older_output(void **state
 {
     (void)state;
     uint64_t packets = stats_number(stats_of(run_ok(ON_SAMPLE("--stats-json", "-"))), "packets_in");
-    struct path cut = sample_without_tail("cut.pcap", 5);
+    struct path cut = copy_to_scratch("cut.pcap", SAMPLE_TRACE, 5);
     struct path hits = scratch_file("hits.tsv", "older", 5);
     struct outcome outcome =
         run_command(ARGS("fingerprint", "-r", cut.text, "-w", hits.text, "--stats-json", "-"));
@@ -141,7 +124,7 @@ static void a_cut_file_keeps_its_whole_packets_and_the_older_output(void **state
 static void odd_names_are_escaped_in_messages_and_reports(void **state)
 {
     (void)state;
-    struct path cut = sample_without_tail("\033[2J\n\xff\xc2\x9b-\xc3\xa9.pcap", 5);
+    struct path cut = copy_to_scratch("\033[2J\n\xff\xc2\x9b-\xc3\xa9.pcap", SAMPLE_TRACE, 5);
     struct outcome outcome = run_command(ARGS("fingerprint", "-qr", cut.text, "--stats-json", "-"));
     static const char shown[] = "\\x1b[2J\\x0a\\xff\\xc2\\x9b-\xc3\xa9.pcap";
     expect_failure(outcome, 1, shown);
@@ -159,7 +142,7 @@ static void cuda_without_a_gpu_is_refused(void **state)
 static void outputs_never_replace_the_other_files(void **state)
 {
     (void)state;
-    struct path input = sample_without_tail("input.pcap", 0);
+    struct path input = copy_to_scratch("input.pcap", SAMPLE_TRACE, 0);
     struct path alias = scratch_path("alias.pcap");
     struct path config = scratch_file("kept.ini", "quiet = yes\n", 12);
     struct path both = scratch_path("both");

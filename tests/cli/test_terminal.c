@@ -89,6 +89,8 @@ static void only_text_goes_to_a_terminal(void **state)
     struct redirects redirects = {.out = terminal.device};
     const char *const *refused[] = {
         ARGS("fingerprint", "-r", SAMPLE_TRACE, "-c1", "--format=binary", "-w-"),
+        ARGS("dedup", "-r", SAMPLE_TRACE, "-c1", "-w-"),
+        ARGS("dedup", "-r", SAMPLE_TRACE, "-c1", "--dups", "-"),
         ARGS("generate", "-c1", "-w-"),
         ARGS("generate", "-c1", "-w", ttyname(terminal.device)),
     };
@@ -97,8 +99,10 @@ static void only_text_goes_to_a_terminal(void **state)
     assert_false(shows_something_within(terminal, 0));
 
     finish_command(start_command(redirects, ARGS("fingerprint", "-r", SAMPLE_TRACE, "-c5", "-w-")));
+    finish_command(start_command(redirects, ARGS("dedup", "-r", SAMPLE_TRACE, "--explain=-")));
     char *shown = close_terminal(terminal);
-    assert_contains(shown, "\t");
+    assert_in_range(shown[0], '1', '5');
+    assert_contains(shown, "\tother_point\t");
     free(shown);
 }
 

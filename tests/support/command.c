@@ -2,12 +2,13 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_ARGUMENTS = 48 };
+enum { MAX_ARGUMENTS = 2048 };
 
 /* The file is opened even when it is not used, so that it holds nothing from an earlier command. */
 static void redirect(posix_spawn_file_actions_t *actions, int target, int chosen, const char *name)
@@ -81,6 +82,44 @@ void expect_failure(struct outcome outcome, int status, const char *cause)
     assert_contains(outcome.err, cause);
     expect_status(outcome, status);
     assert_string_equal(strchrnul(outcome.err, '\n'), "\n");
+}
+
+void require_device(const char *listed_as)
+{
+    char usable[32];
+    snprintf(usable, sizeof usable, "%-11s usable", listed_as);
+    if (!strstr(run_ok(ARGS("devices")).out, usable))
+        skip_because("`weir devices` does not call it usable");
+}
+
+bool file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+void expect_content(const char *path, const char *content)
+{
+    struct bytes found = read_file(path);
+    assert_string_equal(found.data, content);
+    free(found.data);
+}
+
+void expect_same_content(const char *path, const char *expected_path)
+{
+    struct bytes found = read_file(path);
+    struct bytes expected = read_file(expected_path);
+    if (found.size != expected.size || memcmp(found.data, expected.data, found.size) != 0)
+        fail_msg("%s differs from %s", path, expected_path);
+    free(found.data);
+    free(expected.data);
+}
+
+struct path copy_to_scratch(const char *name, const char *path, size_t cut)
+{
+    struct bytes content = read_file(path);
+    struct path copy = scratch_file(name, content.data, content.size - cut);
+    free(content.data);
+    return copy;
 }
 
 const json_t *stats_of(struct outcome outcome)

@@ -36,6 +36,16 @@ struct outcome run_ok(const char *const *arguments);
 /* Expects `status`, and on stderr a single line that holds `cause`. */
 void expect_failure(struct outcome outcome, int status, const char *cause);
 
+/* Skips the test unless `weir devices` has this one, such as "cuda 0", as usable. */
+void require_device(const char *listed_as);
+
+bool file_exists(const char *path);
+void expect_content(const char *path, const char *content);
+void expect_same_content(const char *path, const char *expected_path);
+
+/* Writes the scratch file `name`, with all but the last `cut` bytes of `path`. */
+struct path copy_to_scratch(const char *name, const char *path, size_t cut);
+
 /* The report of `--stats-json -`, which lasts until the next call. */
 const json_t *stats_of(struct outcome outcome);
 uint64_t stats_number(const json_t *stats, const char *key);

@@ -1,0 +1,136 @@
+/* weir dedup */
+#include <weir/writer.h>
+
+#include "cli/dedup_findings.h"
+
+/* The sinks of the outputs that were asked for, served as one. */
+struct sinks {
+    weir_sink each[OUTPUT_COUNT];
+    size_t count;
+    weir_writer *writer[OUTPUT_COUNT]; /* by output; NULL but for a capture */
+};
+
+static weir_status check_mark(const struct options *options, weir_error *error)
+{
+    if (!option_number(options, OPTION_MARK))
+        return WEIR_OK;
+    if (!option_text(options, OPTION_WRITE))
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "--mark needs a capture to write: -w FILE");
+    if (option_text(options, OPTION_FORMAT) &&
+        option_number(options, OPTION_FORMAT) == WEIR_FORMAT_PCAP)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                         "--mark writes pcapng comments, which --format pcap cannot hold");
+    return WEIR_OK;
+}
+
+static weir_status configure(weir_dedup *dedup, const struct options *options, weir_error *error)
+{
+    static const struct {
+        enum option_id option;
+        weir_dedup_setting setting;
+    } settings[] = {
+        {OPTION_WINDOW, WEIR_DEDUP_WINDOW},
+        {OPTION_MEMORY, WEIR_DEDUP_MEMORY},
+        {OPTION_MATCH, WEIR_DEDUP_MATCH_FRAME},
+        {OPTION_AMBIGUOUS, WEIR_DEDUP_DROP_AMBIGUOUS},
+        {OPTION_KEY_BYTES, WEIR_DEDUP_KEY_BYTES},
+        {OPTION_INNER, WEIR_DEDUP_INNER},
+        {OPTION_PER_VLAN, WEIR_DEDUP_PER_VLAN},
+        {OPTION_IGNORE_L4_CHECKSUM, WEIR_DEDUP_IGNORE_L4_CHECKSUM},
+    };
+    for (size_t at = 0; at < sizeof settings / sizeof settings[0]; at++) {
+        enum option_id id = settings[at].option;
+        if (option_text(options, id) &&
+            weir_dedup_set(dedup, settings[at].setting, option_number(options, id), error) !=
+                WEIR_OK)
+            return blame_option(options, id, error);
+    }
+    return WEIR_OK;
+}
+
+static weir_status add_capture(struct sinks *sinks, const struct reading *reading,
+                               enum output_id id, weir_selection selection, weir_error *error)
+{
+    weir_output *output = reading->outputs.file[id];
+    if (!output)
+        return WEIR_OK;
+    weir_capture_format format = WEIR_FORMAT_AS_INPUT;
+    if (option_text(reading->options, OPTION_FORMAT))
+        format = (weir_capture_format)option_number(reading->options, OPTION_FORMAT);
+    weir_status status =
+        weir_writer_open(&sinks->writer[id], reading->source, output, format, selection, error);
+    if (status == WEIR_OK)
+        sinks->each[sinks->count++] = weir_writer_sink(sinks->writer[id]);
+    return status;
+}
+
+static weir_status open_sinks(struct sinks *sinks, const struct reading *reading, weir_error *error)
+{
+    weir_selection staying =
+        option_number(reading->options, OPTION_MARK) ? WEIR_SELECT_ALL_MARKED : WEIR_SELECT_KEPT;
+    if (add_capture(sinks, reading, OUTPUT_DATA, staying, error) != WEIR_OK ||
+        add_capture(sinks, reading, OUTPUT_DUPS, WEIR_SELECT_DUPLICATES, error) != WEIR_OK)
+        return error->status;
+    if (reading->outputs.file[OUTPUT_EXPLAIN])
+        sinks->each[sinks->count++] = weir_explain_sink(reading->outputs.file[OUTPUT_EXPLAIN]);
+    return WEIR_OK;
+}
+
+static weir_status deliver_to_each(void *context, const weir_results *results, const void *rendered,
+                                   size_t rendered_size, weir_error *error)
+{
+    const struct sinks *sinks = context;
+    for (const weir_sink *sink = sinks->each; sink < sinks->each + sinks->count; sink++)
+        if (sink->deliver(sink->context, results, rendered, rendered_size, error) != WEIR_OK)
+            return error->status;
+    return WEIR_OK;
+}
+
+static weir_status close_sinks(struct sinks *sinks, struct dedup_findings *findings,
+                               weir_status status, weir_error *error)
+{
+    for (enum output_id id = 0; id < OUTPUT_COUNT; id++) {
+        if (!sinks->writer[id])
+            continue;
+        /* Both captures lack the same blocks, so a sum would count those twice. */
+        uint64_t notes = weir_writer_count(sinks->writer[id], WEIR_NOTES_LEFT_OUT);
+        if (notes > findings->notes_left_out)
+            findings->notes_left_out = notes;
+        weir_error closing;
+        if (weir_writer_close(sinks->writer[id], &closing) != WEIR_OK)
+            status = first_failure(status, error, &closing);
+    }
+    return status;
+}
+
+static weir_status remove_duplicates(const struct reading *reading, weir_error *error)
+{
+    struct dedup_findings *findings = reading->context;
+    struct sinks sinks = {0};
+    const weir_sink all = {.context = &sinks, .deliver = deliver_to_each};
+    weir_status status = open_sinks(&sinks, reading, error);
+    if (status == WEIR_OK)
+        status = weir_engine_dedup(reading->engine, findings->dedup, reading->source,
+                                   sinks.count > 0 ? &all : NULL, error);
+    return close_sinks(&sinks, findings, status, error);
+}
+
+weir_status run_dedup(const struct options *options, weir_error *error)
+{
+    static const struct reading_steps steps = {
+        .writes_binary = true,
+        .run = remove_duplicates,
+        .add_to_report = report_dedup_findings,
+        .print_findings = print_dedup_findings,
+    };
+    struct dedup_findings findings = {0};
+    weir_status status = check_mark(options, error);
+    if (status == WEIR_OK)
+        status = weir_dedup_create(&findings.dedup, error);
+    if (status == WEIR_OK)
+        status = configure(findings.dedup, options, error);
+    if (status == WEIR_OK)
+        status = run_reading(options, &steps, &findings, error);
+    weir_dedup_destroy(findings.dedup);
+    return status;
+}

@@ -1,0 +1,18 @@
+/* What `weir dedup` tells of a run, to people and as JSON. */
+#ifndef CLI_DEDUP_FINDINGS_H
+#define CLI_DEDUP_FINDINGS_H
+
+#include <weir/dedup.h>
+
+#include "cli/reading.h"
+
+/* The context of the reading. */
+struct dedup_findings {
+    weir_dedup *dedup;
+    uint64_t notes_left_out;
+};
+
+void print_dedup_findings(const struct reading *reading);
+void report_dedup_findings(const struct reading *reading, json_t *report);
+
+#endif

@@ -1,0 +1,119 @@
+#include "cli/output_rules.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/file_id.h"
+#include "cli/outputs.h"
+
+/* An output as the user gave it. */
+struct destination {
+    char flag[16];
+    const char *path;
+    struct file_id id;
+};
+
+static bool is_stdout(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
+static bool goes_to_terminal(const struct options *options, enum option_id id)
+{
+    const char *path = option_text(options, id);
+    if (!path)
+        return false;
+    if (is_stdout(path))
+        return isatty(STDOUT_FILENO);
+    if (!S_ISCHR(identify_file(path, STDOUT_FILENO).type))
+        return false;
+    int device = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (device < 0)
+        return false;
+    bool terminal = isatty(device);
+    close(device);
+    return terminal;
+}
+
+bool data_goes_to_terminal(const struct options *options)
+{
+    return goes_to_terminal(options, OPTION_WRITE) || goes_to_terminal(options, OPTION_EXPLAIN);
+}
+
+static struct destination destination_of(const struct given_option *given)
+{
+    struct destination output = {.path = given->text,
+                                 .id = identify_file(given->text, STDOUT_FILENO)};
+    if (given->spec->letter)
+        snprintf(output.flag, sizeof output.flag, "-%c", given->spec->letter);
+    else
+        snprintf(output.flag, sizeof output.flag, "--%s", given->spec->name);
+    return output;
+}
+
+/* A terminal or /dev/null can serve any number of purposes. */
+static bool collides(const struct destination *output, const struct file_id *other)
+{
+    return !S_ISCHR(other->type) && is_one_file(&output->id, other);
+}
+
+static weir_status check_apart(const struct destination *a, const struct destination *b,
+                               weir_error *error)
+{
+    if (is_stdout(a->path) && is_stdout(b->path))
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "%s and %s cannot both go to standard output",
+                         a->flag, b->flag);
+    if (collides(a, &b->id))
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "%s %s and %s %s are the same file", a->flag,
+                         a->path, b->flag, b->path);
+    return WEIR_OK;
+}
+
+static weir_status check_spares(const struct destination *output, const char *role,
+                                const char *path, weir_error *error)
+{
+    struct file_id id = identify_file(path, STDIN_FILENO);
+    /* What is written to a socket does not come back from it. */
+    if (S_ISSOCK(id.type) || !collides(output, &id))
+        return WEIR_OK;
+    return weir_fail(error, WEIR_ERROR_ARGUMENT, "%s %s is the same file as %s %s", output->flag,
+                     output->path, role, path);
+}
+
+static weir_status check_spares_inputs(const struct destination *output,
+                                       const struct options *options, weir_error *error)
+{
+    for (size_t at = 0; at < options->input_count; at++)
+        if (check_spares(output, "the input", options->inputs[at], error) != WEIR_OK)
+            return error->status;
+    const char *config = option_text(options, OPTION_CONFIG);
+    if (!config)
+        return WEIR_OK;
+    /* For --config, "-" is a name like any other. */
+    return check_spares(output, "--config", strcmp(config, "-") == 0 ? "./-" : config, error);
+}
+
+weir_status check_outputs(const struct options *options, bool is_binary, weir_error *error)
+{
+    struct destination outputs[OUTPUT_COUNT];
+    size_t count = 0;
+    for (enum output_id id = 0; id < OUTPUT_COUNT; id++)
+        if (option_text(options, output_options[id]))
+            outputs[count++] = destination_of(&options->given[output_options[id]]);
+
+    for (size_t at = 0; at < count; at++) {
+        if (check_spares_inputs(&outputs[at], options, error) != WEIR_OK)
+            return error->status;
+        for (size_t later = at + 1; later < count; later++)
+            if (check_apart(&outputs[at], &outputs[later], error) != WEIR_OK)
+                return error->status;
+    }
+    if ((is_binary && goes_to_terminal(options, OPTION_WRITE)) ||
+        goes_to_terminal(options, OPTION_DUPS))
+        return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                         "will not write binary data to a terminal; use a file or a pipe");
+    return WEIR_OK;
+}
