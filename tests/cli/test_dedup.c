@@ -131,7 +131,12 @@ static void the_summary_is_short_and_plain(void **state)
     (void)state;
     const char *summary =
         run_ok(ARGS("dedup", "-r", SAMPLE_TRACE, "-w", "/dev/null", "--threads=1")).err;
-    static const char expected[] = "SUMMARY";
+    static const char expected[] =
+        "122 packets in, 97.4 KB: 111 out, 11 duplicates (9.0%)\n"
+        "   5 seen at another point (interface, link, tag, tunnel or hop)\n"
+        "   6 seen again at the same point, with the same IPv4 ID\n"
+        "gaps: 4 up to 1 us, 7 up to 10 us; the longest 8 us\n"
+        "cpu, 1 thread: ";
     assert_contains(summary, expected);
     assert_contains(run_ok(ARGS("dedup", "-r", SAMPLE_TRACE)).err, " would stay, ");
     assert_contains(run_ok(ARGS("dedup", "-r", SAMPLE_TRACE, "-f", "udp")).err,
@@ -142,22 +147,25 @@ static void the_summary_is_short_and_plain(void **state)
 static void a_short_window_is_pointed_out(void **state)
 {
     const struct mirrored *trace = *state;
-    struct outcome outcome = run_ok(ON_TRACE("--window=2ms", "--stats-json=-"));
-    assert_contains(outcome.err, "the window of 2 ms looks too short");
-    assert_contains(outcome.err, "try --window 20ms\n");
+    struct outcome outcome = run_ok(ON_TRACE("--window=5us", "--stats-json=-"));
+    assert_contains(outcome.err, "the window of 5 us looks too short");
+    assert_contains(outcome.err, "try --window 1ms\n");
     const json_t *stats = stats_of(outcome);
     assert_true(json_is_true(json_object_get(stats, "window_looks_short")));
     assert_true(stats_number(stats, "late") > 0);
     assert_true(stats_number(stats, "duplicates") < trace->copy_count);
+    assert_null(strstr(run_ok(ON_TRACE("--window=1ms")).err, "too short"));
 }
 
 static void too_little_memory_is_pointed_out(void **state)
 {
     const struct mirrored *trace = *state;
-    struct outcome outcome = run_ok(ON_TRACE("--memory=64KiB", "--stats-json=-"));
+    struct path kept = scratch_path("cramped.pcap");
+    struct outcome outcome = run_ok(ON_TRACE("--memory=64KiB", "-w", kept.text, "--stats-json=-"));
     assert_contains(outcome.err, "raise --memory\n");
     assert_true(stats_number(stats_of(outcome), "evicted") > 0);
-    assert_true(stats_number(stats_of(outcome), "duplicates") < trace->copy_count);
+    /* The oldest go first, and these copies follow closely. */
+    expect_same_content(kept.text, trace->originals.text);
 }
 
 static void matching_frames_misses_the_routed_copies(void **state)

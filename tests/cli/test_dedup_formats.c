@@ -109,7 +109,7 @@ static void tshark_finds_a_comment_on_each_copy(void **state)
 }
 
 /* One packet on an Ethernet interface, a block of names, then one on an interface of `link_type`.
- */
+ * Each packet has a comment. */
 static struct path two_interfaces(uint16_t link_type)
 {
     static const uint8_t zeros[60];
@@ -138,8 +138,8 @@ static void pcapng_stays_whole_and_pcap_admits_what_it_lacks(void **state)
 
     struct outcome outcome = run_ok(ARGS("dedup", "-r", input.text, "--format=pcap", "-w",
                                          output.text, "--dups=/dev/null", "--stats-json=-"));
-    assert_contains(outcome.err, "1 pcapng note left out");
-    assert_int_equal(stats_number(stats_of(outcome), "notes_left_out"), 1);
+    assert_contains(outcome.err, "3 pcapng notes left out");
+    assert_int_equal(stats_number(stats_of(outcome), "notes_left_out"), 3);
 }
 
 static void pcap_refuses_two_link_types(void **state)

@@ -4,7 +4,7 @@
 
 #include "tests/support/split_pcap.h"
 
-/* A packet each microsecond. The copies are at most 5 ms late. */
+/* A packet each microsecond. The copies are at most 18 us late. */
 enum { MIRRORED_PACKETS = 12000 };
 
 struct mirrored {
