@@ -1,6 +1,6 @@
 # make            the command and the libraries, in build/
 # make setup      install the Debian packages that are missing
-# make demo       fingerprint a small capture
+# make demo       remove the duplicates from a small capture
 # make test       run the tests; ONLY=pipeline picks a folder, WEIR_CORPUS=DIR adds captures
 # make bench      measure, beside baselines; BENCH="cpu kernel" picks sections
 # make lint       clang-format and clang-tidy
@@ -79,8 +79,8 @@ setup:
 	@scripts/install-missing $(PACKAGES) $(if $(filter test,$(MAKECMDGOALS)),tshark zstd lz4 xz-utils bzip2)
 
 demo: $(BUILD)/weir
-	$< fingerprint -r traces/sample.pcap -w $(BUILD)/sample.tsv
-	@head -n 5 $(BUILD)/sample.tsv
+	$< dedup -r traces/sample.pcap -w $(BUILD)/clean.pcap --explain $(BUILD)/removed.tsv
+	@head -n 5 $(BUILD)/removed.tsv
 
 test: all $(TESTS)
 	@WEIR=$(BUILD)/weir BUILD=$(BUILD) EXAMPLE_CC='$(CC) $(CHECKS)' scripts/run-tests $(TESTS) $(TEST_SCRIPTS)

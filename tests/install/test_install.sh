@@ -49,7 +49,7 @@ test_prefix_and_libdir_are_followed() {
     expect "prefix=/opt/weir" "$(grep ^prefix= "$prefix/lib64/pkgconfig/weir.pc")"
     expect "$version" "$(weir_flags --modversion)"
     expect "$soname" "$(objdump -p "$prefix/lib64/libweir.so" | awk '$1 == "SONAME" { print $2 }')"
-    "$prefix/bin/weir" fingerprint -q --backend cpu -r traces/sample.pcap
+    "$prefix/bin/weir" dedup -q --backend cpu -r traces/sample.pcap
 }
 
 defined_names() { nm --extern-only --defined-only "$@" | awk 'NF == 3 && $2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort; }
