@@ -127,6 +127,8 @@ weir_status outputs_close_data(struct outputs *outputs, weir_status status, weir
     }
     if (status == WEIR_OK)
         status = begin_report(outputs, error);
+    /* Each capture's writer has ended its stream, so only this one may have bytes left to fail. */
+    status = close_output(outputs, OUTPUT_EXPLAIN, status == WEIR_OK, status, error);
     for (enum output_id id = 0; id < OUTPUT_REPORT; id++)
         status = close_output(outputs, id, status == WEIR_OK, status, error);
 

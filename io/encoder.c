@@ -16,6 +16,7 @@ struct encoder {
     void *stream;
     uint8_t *plain, *packed;
     size_t plain_size, plain_capacity, packed_capacity;
+    bool has_finished;
 };
 
 static const struct encoding *find_encoding(const char *name)
@@ -29,6 +30,17 @@ static const struct encoding *find_encoding(const char *name)
     return NULL;
 }
 
+static bool start_stream(struct encoder *encoder)
+{
+    encoder->has_finished = false;
+    if (!encoder->encoding->open)
+        return true;
+    if (encoder->stream)
+        encoder->encoding->close(encoder->stream);
+    encoder->stream = encoder->encoding->open((unsigned)(encoder->plain_capacity / SLICE_SIZE));
+    return encoder->stream != NULL;
+}
+
 static bool prepare(struct encoder *encoder)
 {
     unsigned threads = usable_cores(SLICE_COUNT_MAX);
@@ -36,12 +48,7 @@ static bool prepare(struct encoder *encoder)
     encoder->packed_capacity = (size_t)threads * SLICE_ROOM + FRAMING_ROOM;
     encoder->plain = malloc(encoder->plain_capacity);
     encoder->packed = malloc(encoder->packed_capacity);
-    if (!encoder->plain || !encoder->packed)
-        return false;
-    if (!encoder->encoding->open)
-        return true;
-    encoder->stream = encoder->encoding->open(threads);
-    return encoder->stream != NULL;
+    return encoder->plain && encoder->packed && start_stream(encoder);
 }
 
 int encoder_open(struct encoder **encoder, const char *name)
@@ -102,6 +109,8 @@ static int gather(struct encoder *encoder, struct descriptor *descriptor, const 
 int encoder_write(struct encoder *encoder, struct descriptor *descriptor, const struct iovec *parts,
                   size_t count)
 {
+    if (encoder->has_finished && !start_stream(encoder))
+        return ENOMEM;
     for (size_t i = 0; i < count; i++) {
         int cause = gather(encoder, descriptor, parts[i].iov_base, parts[i].iov_len);
         if (cause != 0)
@@ -114,6 +123,9 @@ int encoder_write(struct encoder *encoder, struct descriptor *descriptor, const 
 
 int encoder_finish(struct encoder *encoder, struct descriptor *descriptor)
 {
+    if (encoder->has_finished)
+        return 0;
+    encoder->has_finished = true;
     return encode_gathered(encoder, descriptor, ENCODER_END);
 }
 

@@ -13,6 +13,7 @@ int encoder_open(struct encoder **encoder, const char *name);
 int encoder_write(struct encoder *encoder, struct descriptor *descriptor, const struct iovec *parts,
                   size_t count);
 
+/* Bytes that are written afterwards begin another member, which decoders join to this one. */
 int encoder_finish(struct encoder *encoder, struct descriptor *descriptor);
 
 /* Accepts NULL. */

@@ -259,8 +259,13 @@ static weir_status end_stream(weir_output *output, bool complete, weir_error *er
 {
     if (!output->encoder || output->failure || !(complete || output->was_given_bytes))
         return WEIR_OK;
-    int cause = encoder_finish(output->encoder, &output->descriptor);
-    return cause ? fail_to_write(output->path, cause, error) : WEIR_OK;
+    output->failure = encoder_finish(output->encoder, &output->descriptor);
+    return output->failure ? fail_to_write(output->path, output->failure, error) : WEIR_OK;
+}
+
+weir_status output_end_stream(weir_output *output, weir_error *error)
+{
+    return end_stream(output, false, error);
 }
 
 weir_status weir_output_close(weir_output *output, bool complete, weir_error *error)

@@ -7,4 +7,7 @@
 /* True until it has been given a byte. */
 bool output_is_empty(const weir_output *output);
 
+/* Writes all that a compressor holds back, so that closing cannot find the disk full. */
+weir_status output_end_stream(weir_output *output, weir_error *error);
+
 #endif

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <sys/uio.h>
 
+#include "io/decimal.h"
+#include "io/output.h"
 #include "io/source.h"
 #include "io/writer_pcap.h"
 
@@ -329,6 +331,8 @@ weir_status weir_writer_close(weir_writer *writer, weir_error *error)
             add_section(writer);
         status = flush(writer, error);
     }
+    if (status == WEIR_OK)
+        status = output_end_stream(writer->output, error);
     byte_buffer_free(&writer->encoded);
     byte_buffer_free(&writer->parts);
     free(writer->converter.input.interfaces);

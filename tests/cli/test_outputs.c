@@ -210,6 +210,21 @@ static void a_size_limit_spares_them_all_even_at_the_last_byte(void **state)
     }
 }
 
+/* The packets that stay fit, and the other output fails only as its stream ends. */
+static void a_late_failure_of_a_compressed_output_spares_the_others(void **state)
+{
+    (void)state;
+    struct path input = scratch_path("copies-of-one.pcap");
+    run_ok(ARGS("generate", "-c2000", "--sizes=64", "--duplicates=100%", "-w", input.text));
+    for (size_t failing = DUPS; failing <= EXPLAIN; failing++) {
+        struct paths paths = older_files("late", ".lz4");
+        const struct paths older = paths;
+        paths.of[DUPS + EXPLAIN - failing] = (struct path){"/dev/null"};
+        expect_failure(run_with_size_limit(input.text, &paths, 4096), 1, "File too large");
+        expect_older(&older);
+    }
+}
+
 static void a_cut_input_gives_its_whole_packets_and_says_where(void **state)
 {
     const struct mirrored *trace = *state;
@@ -250,6 +265,7 @@ int main(void)
         cmocka_unit_test(a_whole_run_replaces_every_older_file),
         cmocka_unit_test(one_failed_output_spares_the_older_files_of_the_others),
         cmocka_unit_test(a_size_limit_spares_them_all_even_at_the_last_byte),
+        cmocka_unit_test(a_late_failure_of_a_compressed_output_spares_the_others),
         cmocka_unit_test(a_cut_input_gives_its_whole_packets_and_says_where),
     };
     return cmocka_run_group_tests(tests, mirrored_setup, mirrored_teardown);

@@ -8,9 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <weir/output.h>
-
 #include "io/encoder_adapter.h"
+#include "io/output.h"
 #include "tests/support/check.h"
 
 static const struct format {
@@ -245,6 +244,26 @@ static void test_only_the_end_of_the_name_counts(void **state)
     }
 }
 
+static void test_bytes_after_the_end_of_a_stream_begin_another(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        struct path path = scratch_path(formats[i].name);
+        weir_output *output = open_output(path.text);
+        for (size_t done = 0; done < 2000; done += 1000) {
+            assert_ok(weir_output_write(output, plain + done, 1000, &error), &error);
+            assert_ok(output_end_stream(output, &error), &error);
+        }
+        assert_ok(weir_output_close(output, true, &error), &error);
+        struct bytes packed = read_file(path.text);
+        struct decoder decoder = {0};
+        expect_decoded(&decoder, packed, 0, 2000);
+        assert_ok(decoder_check_end(&decoder, 0, &error), &error);
+        decoder_release(&decoder);
+        free(packed.data);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +274,7 @@ int main(void)
         cmocka_unit_test(test_an_incomplete_output_is_a_whole_stream),
         cmocka_unit_test(test_a_pipe_gets_each_write_at_once),
         cmocka_unit_test(test_a_full_disk_is_reported_by_write_or_close),
+        cmocka_unit_test(test_bytes_after_the_end_of_a_stream_begin_another),
         cmocka_unit_test(test_only_the_end_of_the_name_counts),
     };
     return cmocka_run_group_tests(tests, fill_plain, NULL);
