@@ -25,7 +25,7 @@ enum {
 
 struct file_source {
     weir_source source;
-    struct input *input;       /* NULL while suspended */
+    struct input *input;
     struct filter *own_filter; /* NULL if there is none, or it is borrowed */
     uint8_t header[CAPTURE_HEADER_SIZE];
 
@@ -269,7 +269,7 @@ static weir_status seal(weir_source *source, struct block *base, weir_error *err
 
 static void interrupt(weir_source *source)
 {
-    input_interrupt(((struct file_source *)source)->input);
+    input_interrupt(file_source_input(source));
 }
 
 static void close_source(weir_source *source)
@@ -375,23 +375,7 @@ weir_status weir_source_open_file(weir_source **source, const char *path, const 
     return WEIR_OK;
 }
 
-bool file_source_suspend(weir_source *source)
+struct input *file_source_input(weir_source *source)
 {
-    struct file_source *file = (struct file_source *)source;
-    if (!input_is_seekable(file->input))
-        return false;
-    input_close(file->input);
-    file->input = NULL;
-    return true;
-}
-
-weir_status file_source_resume(weir_source *source, const char *path, weir_error *error)
-{
-    struct file_source *file = (struct file_source *)source;
-    if (input_open(&file->input, path, error))
-        return error->status;
-    if (input_size(file->input) >= source->size)
-        return WEIR_OK;
-    weir_fail(error, WEIR_ERROR_DAMAGED, "the file shrank while it was being read");
-    return add_place(file, error);
+    return ((struct file_source *)source)->input;
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 enum {
     PIPE_SIZE = 1 << 20,
     HELD_CAPACITY = 256 << 10, /* two of zstd's largest blocks, and small enough to stay in cache */
+    MIN_FETCH = 16 << 10,
 };
 
 enum flow { FLOWING, DRAINED, INTERRUPTED };
@@ -24,6 +26,7 @@ struct input {
     int interruption; /* an eventfd; -1 for a regular file, which never waits */
     bool seekable, compressed;
     uint64_t start, size; /* of a seekable input within its file */
+    off_t position;       /* of the descriptor, while it is given up */
 
     /* The rest serves an input that is read in order. */
     enum flow flow;
@@ -31,7 +34,7 @@ struct input {
     struct decoder decoder;
     const uint8_t *held; /* in `buffer`: fetched, but not yet decoded or handed on */
     size_t held_size;
-    uint8_t buffer[HELD_CAPACITY];
+    uint8_t buffer[]; /* of HELD_CAPACITY, and touched only as far as it is needed */
 };
 
 /* Reads until the bytes are full or the file ends. False, with errno, on failure. */
@@ -137,12 +140,14 @@ static weir_status decode_held(struct input *input, uint8_t *bytes, size_t capac
 static weir_status read_compressed(struct input *input, uint8_t *bytes, size_t capacity,
                                    struct input_read *read, weir_error *error)
 {
+    /* A merge asks for little at a time, so that each of its many inputs holds little. */
+    const size_t limit = MIN(MAX(capacity, MIN_FETCH), HELD_CAPACITY);
     size_t fetched = 0;
     do {
         weir_status status = decode_held(input, bytes, capacity, &read->size, error);
         if (status != WEIR_OK || read->size == capacity)
             return status;
-        if (!hold_more(input, read->size == 0, HELD_CAPACITY, &fetched))
+        if (!hold_more(input, read->size == 0, limit, &fetched))
             return weir_fail_errno(error, "cannot read");
     } while (fetched > 0);
 
@@ -173,6 +178,11 @@ weir_status input_read(struct input *input, uint64_t offset, uint8_t *bytes, siz
 
 /* The steps of opening return false, with errno, on failure. */
 
+static int open_for_reading(const char *path)
+{
+    return (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+}
+
 static bool open_descriptor(struct input *input, const char *path)
 {
     bool standard = strcmp(path, "-") == 0;
@@ -183,7 +193,7 @@ static bool open_descriptor(struct input *input, const char *path)
     if (standard)
         input->descriptor = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     else
-        input->descriptor = (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+        input->descriptor = open_for_reading(path);
     return input->descriptor >= 0;
 }
 
@@ -249,12 +259,10 @@ static bool start_reading(struct input *input)
 weir_status input_open(struct input **input, const char *path, weir_error *error)
 {
     *input = NULL;
-    struct input *opened = calloc(1, sizeof *opened);
+    struct input *opened = malloc(sizeof *opened + HELD_CAPACITY);
     if (!opened)
         return weir_fail_errno(error, "cannot open %s", path);
-    opened->descriptor = -1;
-    opened->interruption = -1;
-    opened->held = opened->buffer;
+    *opened = (struct input){.descriptor = -1, .interruption = -1, .held = opened->buffer};
 
     if (!open_descriptor(opened, path) || !start_reading(opened)) {
         weir_status status =
@@ -263,6 +271,21 @@ weir_status input_open(struct input **input, const char *path, weir_error *error
         return status;
     }
     *input = opened;
+    return WEIR_OK;
+}
+
+void input_suspend(struct input *input)
+{
+    input->position = lseek(input->descriptor, 0, SEEK_CUR);
+    close(input->descriptor);
+    input->descriptor = -1;
+}
+
+weir_status input_resume(struct input *input, weir_error *error)
+{
+    input->descriptor = open_for_reading(input->name);
+    if (input->descriptor < 0 || lseek(input->descriptor, input->position, SEEK_SET) < 0)
+        return weir_fail_errno(error, "cannot open %s again", input->name);
     return WEIR_OK;
 }
 

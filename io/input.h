@@ -14,6 +14,11 @@ struct input;
  * Its messages name the input. */
 weir_status input_open(struct input **input, const char *path, weir_error *error);
 
+/* Between reads, a regular file that was opened by name can give up its descriptor. Whether the
+ * name still leads to that file is for the caller to check. */
+void input_suspend(struct input *input);
+weir_status input_resume(struct input *input, weir_error *error);
+
 /* The path, or "standard input". */
 const char *input_name(const struct input *input);
 

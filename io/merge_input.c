@@ -50,7 +50,7 @@ static weir_status reopen(struct merge_input *input, weir_error *error)
     if (stat(input->path, &file) != 0)
         return weir_fail_errno(error, "cannot open %s again", input->path);
     if (file.st_dev == input->device && file.st_ino == input->inode) {
-        if (input->reader ? file_source_resume(input->reader, input->path, error)
+        if (input->reader ? input_resume(file_source_input(input->reader), error)
                           : file_source_open_in_turn(&input->reader, input->path,
                                                      input->reading->filter, error))
             return error->status;
@@ -112,11 +112,12 @@ static void read_chunk(struct merge_input *input, struct chunk *chunk)
 
     if (input->is_stream)
         return;
-    if (input->has_ended)
+    if (input->has_ended) {
         close_reader(input);
-    else if (input->reading->open_count > input->reading->open_budget &&
-             file_source_suspend(input->reader))
+    } else if (input->reading->open_count > input->reading->open_budget) {
+        input_suspend(file_source_input(input->reader));
         note_descriptor(input, false);
+    }
 }
 
 static void enter_first_chunk(struct merge_input *input)

@@ -23,7 +23,7 @@ static void plan_reading(struct merge_reading *reading, size_t count)
     size_t size = whole_pages(CHUNK_MEMORY / count);
     size = size < MIN_CHUNK ? MIN_CHUNK : size;
     reading->chunk_size = size > MAX_CHUNK ? MAX_CHUNK : size;
-    /* The rest is left to the program, and to inputs that cannot give their descriptors up. */
+    /* The rest is left to the program, and to pipes, which cannot give their descriptors up. */
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     reading->open_budget = limit.rlim_cur / 4;

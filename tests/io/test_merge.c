@@ -356,18 +356,17 @@ static void merges_a_thousand_files_with_few_descriptors(void **state)
     }
 }
 
-static void too_many_compressed_files_at_once_is_a_clear_error(void **state)
+static void compressed_files_share_few_descriptors_too(void **state)
 {
     (void)state;
     for (size_t i = 0; i < 80; i++) {
         start_capture(&inputs[i], 0);
         for (int64_t n = 0; n < 8; n++)
             add_at(i, START + n * NANOSECONDS, 40000);
-        save_input(i, "lz4");
+        save_input(i, (const char *[]){"lz4", "gzip", "zstd"}[i % 3]);
     }
     struct rewritten result = merge_with_few_descriptors(80);
-    assert_int_equal(result.seen.status, WEIR_ERROR_SYSTEM);
-    assert_contains(result.seen.error.message, "Too many open files");
+    assert_merged(&result, 80, WEIR_OK);
     finish(&result);
 }
 
@@ -444,7 +443,7 @@ int main(void)
         cmocka_unit_test(every_input_is_checked_at_open),
         cmocka_unit_test(a_file_that_is_replaced_before_it_is_due_is_reported),
         cmocka_unit_test(merges_a_thousand_files_with_few_descriptors),
-        cmocka_unit_test(too_many_compressed_files_at_once_is_a_clear_error),
+        cmocka_unit_test(compressed_files_share_few_descriptors_too),
         cmocka_unit_test(a_paused_pipe_holds_back_only_what_may_follow_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
