@@ -4,8 +4,6 @@
  * changes is made in a buffer. One gathering write then takes both. */
 #include <weir/writer.h>
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/uio.h>
 
@@ -89,22 +87,32 @@ static bool is_chosen(weir_selection selection, const weir_packets *packets,
                                 verdicts[i].is_duplicate == (selection == WEIR_SELECT_DUPLICATES));
 }
 
-/* In microseconds, exactly, with no zeros at the end. */
-static int print_gap(char *text, int64_t gap)
+static char *print_number(char *text, uint64_t number)
 {
-    const uint64_t size = gap < 0 ? -(uint64_t)gap : (uint64_t)gap;
-    int length = sprintf(text, "%s%" PRIu64 ".%03u", gap < 0 ? "-" : "", size / 1000,
-                         (unsigned)(size % 1000));
-    while (text[length - 1] == '0')
-        length--;
-    return length - (text[length - 1] == '.');
+    return (char *)put_decimal((uint8_t *)text, to_decimal(number));
 }
 
-static void print_comment(char comment[MAX_COMMENT], uint64_t number, weir_verdict verdict)
+/* In microseconds, exactly, with no zeros at the end. */
+static char *print_gap(char *text, int64_t gap)
 {
-    char *end = comment + sprintf(comment, "weir: duplicate of packet %" PRIu64 " (%s, gap ",
-                                  number - verdict.distance, weir_kind_name(verdict.kind));
-    end = stpcpy(end + print_gap(end, verdict.gap), " us");
+    const uint64_t size = gap < 0 ? -(uint64_t)gap : (uint64_t)gap;
+    text = print_number(gap < 0 ? stpcpy(text, "-") : text, size / 1000);
+    if (size % 1000 != 0)
+        *text++ = '.';
+    for (uint64_t rest = size % 1000; rest != 0; rest = rest % 100 * 10)
+        *text++ = (char)('0' + rest / 100);
+    return text;
+}
+
+/* Once the filter has left a packet out, the input's numbers are no longer the output's. */
+static void print_comment(char comment[MAX_COMMENT], uint64_t number, bool is_renumbered,
+                          weir_verdict verdict)
+{
+    char *end = stpcpy(comment, is_renumbered ? "weir: duplicate of input packet "
+                                              : "weir: duplicate of packet ");
+    end = stpcpy(print_number(end, number - verdict.distance), " (");
+    end = stpcpy(stpcpy(end, weir_kind_name(verdict.kind)), ", gap ");
+    end = stpcpy(print_gap(end, verdict.gap), " us");
     const char *separator = ", differs: ";
     for (unsigned bit = 1; bit <= verdict.differences; bit <<= 1) {
         const char *name = verdict.differences & bit ? weir_difference_name(bit) : NULL;
@@ -120,7 +128,8 @@ static void add_marked(weir_writer *writer, struct pcapng_block record, uint64_t
                        weir_verdict verdict)
 {
     char comment[MAX_COMMENT];
-    print_comment(comment, number, verdict);
+    print_comment(comment, number, number != writer->packets_written + writer->packets_added,
+                  verdict);
     encode_commented(&writer->encoded, record, comment);
 }
 

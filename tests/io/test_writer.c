@@ -350,9 +350,12 @@ static void marks_duplicates_and_keeps_their_options(void **state)
         struct rewritten result = rewrite(save_capture(&capture).text, options);
         struct bytes packets = written_packets(&capture, options);
         assert_holds(result.path.text, packets);
+        const char *numbering = "";
         for (size_t i = 0; i < built_count(&capture); i++) {
+            if (!is_written(&capture, options, i))
+                numbering = "input ";
             char comment[128];
-            snprintf(comment, sizeof comment, "weir: duplicate of packet %zu (%s)", i,
+            snprintf(comment, sizeof comment, "weir: duplicate of %spacket %zu (%s)", numbering, i,
                      i % 2 ? "same_id, gap -7 us" : "other_point, gap 12.5 us, differs: link,ttl");
             assert_int_equal(count_text(result.file, comment),
                              is_written(&capture, options, i) &&
