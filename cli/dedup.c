@@ -10,14 +10,20 @@ struct sinks {
     weir_writer *writer[OUTPUT_COUNT]; /* by output; NULL but for a capture */
 };
 
+static weir_capture_format format_of(const struct options *options)
+{
+    return option_text(options, OPTION_FORMAT)
+               ? (weir_capture_format)option_number(options, OPTION_FORMAT)
+               : WEIR_FORMAT_AS_INPUT;
+}
+
 static weir_status check_mark(const struct options *options, weir_error *error)
 {
     if (!option_number(options, OPTION_MARK))
         return WEIR_OK;
     if (!option_text(options, OPTION_WRITE))
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "--mark needs a capture to write: -w FILE");
-    if (option_text(options, OPTION_FORMAT) &&
-        option_number(options, OPTION_FORMAT) == WEIR_FORMAT_PCAP)
+    if (format_of(options) == WEIR_FORMAT_PCAP)
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
                          "--mark writes pcapng comments, which --format pcap cannot hold");
     return WEIR_OK;
@@ -54,11 +60,8 @@ static weir_status add_capture(struct sinks *sinks, const struct reading *readin
     weir_output *output = reading->outputs.file[id];
     if (!output)
         return WEIR_OK;
-    weir_capture_format format = WEIR_FORMAT_AS_INPUT;
-    if (option_text(reading->options, OPTION_FORMAT))
-        format = (weir_capture_format)option_number(reading->options, OPTION_FORMAT);
-    weir_status status =
-        weir_writer_open(&sinks->writer[id], reading->source, output, format, selection, error);
+    weir_status status = weir_writer_open(&sinks->writer[id], reading->source, output,
+                                          format_of(reading->options), selection, error);
     if (status == WEIR_OK)
         sinks->each[sinks->count++] = weir_writer_sink(sinks->writer[id]);
     return status;
@@ -123,7 +126,7 @@ weir_status run_dedup(const struct options *options, weir_error *error)
         .add_to_report = report_dedup_findings,
         .print_findings = print_dedup_findings,
     };
-    struct dedup_findings findings = {0};
+    struct dedup_findings findings = {.converts_to_pcap = format_of(options) == WEIR_FORMAT_PCAP};
     weir_status status = check_mark(options, error);
     if (status == WEIR_OK)
         status = weir_dedup_create(&findings.dedup, error);

@@ -126,8 +126,10 @@ static void print_advice(const struct dedup_findings *findings)
         fprintf(stderr, "%s evicted from the window, so copies may remain; raise --memory\n",
                 count_of(evicted, "packet").text);
     if (findings->notes_left_out > 0)
-        fprintf(stderr, "%s left out: pcap has no comments, names, statistics or secrets\n",
-                count_of(findings->notes_left_out, "pcapng note").text);
+        fprintf(stderr, "%s left out: %s\n", count_of(findings->notes_left_out, "pcapng note").text,
+                findings->converts_to_pcap ? "pcap has no comments, names, statistics or secrets"
+                                           : "a merge drops custom blocks that forbid copying, and "
+                                             "statistics of no interface");
 }
 
 void print_dedup_findings(const struct reading *reading)

@@ -9,6 +9,7 @@
 /* The context of the reading. */
 struct dedup_findings {
     weir_dedup *dedup;
+    bool converts_to_pcap;
     uint64_t notes_left_out;
 };
 

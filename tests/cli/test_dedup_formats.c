@@ -9,7 +9,7 @@
 
 #define ON_TRACE(...) ARGS("dedup", "-r", trace->all.text, __VA_ARGS__)
 
-enum { NAME_RESOLUTION_BLOCK = 4 };
+enum { NAME_RESOLUTION_BLOCK = 4, CUSTOM_BLOCK_NOT_TO_COPY = 0x40000bad };
 
 static const char pcapng_magic[] = "\n\r\r\n";
 
@@ -142,6 +142,18 @@ static void pcapng_stays_whole_and_pcap_admits_what_it_lacks(void **state)
     assert_int_equal(stats_number(stats_of(outcome), "notes_left_out"), 3);
 }
 
+static void a_merge_admits_the_blocks_that_it_may_not_copy(void **state)
+{
+    const struct mirrored *trace = *state;
+    struct built_capture capture = {0};
+    put_section(&capture, false);
+    put_block(&capture, CUSTOM_BLOCK_NOT_TO_COPY, (const uint8_t *)"1234", 4);
+    struct path custom = scratch_file("custom.pcapng", capture.file.data, capture.file.size);
+    built_capture_free(&capture);
+    assert_contains(run_ok(ON_TRACE(custom.text, "-w/dev/null")).err,
+                    "1 pcapng note left out: a merge drops");
+}
+
 static void pcap_refuses_two_link_types(void **state)
 {
     (void)state;
@@ -160,6 +172,7 @@ int main(void)
         cmocka_unit_test(marking_keeps_every_packet),
         cmocka_unit_test(tshark_finds_a_comment_on_each_copy),
         cmocka_unit_test(pcapng_stays_whole_and_pcap_admits_what_it_lacks),
+        cmocka_unit_test(a_merge_admits_the_blocks_that_it_may_not_copy),
         cmocka_unit_test(pcap_refuses_two_link_types),
     };
     return cmocka_run_group_tests(tests, mirrored_setup, mirrored_teardown);
