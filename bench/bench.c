@@ -1,7 +1,8 @@
 #include "bench/bench.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -35,6 +36,13 @@ void require_answer(struct answer found, struct answer expected)
             " with %016" PRIx64,
             found.fingerprints, found.fingerprints_xor, expected.fingerprints,
             expected.fingerprints_xor);
+}
+
+void require_duplicates(uint64_t found, uint64_t evicted, uint64_t expected)
+{
+    if (found != expected || evicted > 0)
+        die("wrong result: %" PRIu64 " duplicates, not %" PRIu64 ", and %" PRIu64 " evicted", found,
+            expected, evicted);
 }
 
 double seconds_now(void)
@@ -94,6 +102,34 @@ uint32_t core_count(void)
     return (uint32_t)CPU_COUNT(&cores);
 }
 
+/* The driver has threads of its own, which count too. */
+void confine_every_thread(const cpu_set_t *cores)
+{
+    DIR *threads = opendir("/proc/self/task");
+    if (!threads)
+        die("cannot list the threads");
+    for (struct dirent *thread; (thread = readdir(threads));)
+        if (thread->d_name[0] != '.' &&
+            sched_setaffinity((pid_t)strtol(thread->d_name, NULL, 10), sizeof *cores, cores) != 0 &&
+            errno != ESRCH)
+            die("cannot choose a thread's cores");
+    closedir(threads);
+}
+
+cpu_set_t keep_to_cores(int count)
+{
+    cpu_set_t all;
+    cpu_set_t few;
+    CPU_ZERO(&few);
+    if (sched_getaffinity(0, sizeof all, &all) != 0)
+        die("cannot list the cores");
+    for (size_t core = 0; core < CPU_SETSIZE && CPU_COUNT(&few) < count; core++)
+        if (CPU_ISSET(core, &all))
+            CPU_SET(core, &few);
+    confine_every_thread(&few);
+    return all;
+}
+
 static void note_gpu(void *found, const weir_device_info *device)
 {
     *(bool *)found |= device->usable && strncmp(device->name, "cuda", 4) == 0;
@@ -106,11 +142,12 @@ bool has_gpu(void)
     return found;
 }
 
-static char scratch_path[1024];
+static char scratch_paths[SCRATCH_FILES][1024];
 
 static void remove_scratch(void)
 {
-    unlink(scratch_path);
+    for (size_t i = 0; i < SCRATCH_FILES; i++)
+        unlink(scratch_paths[i]);
 }
 
 static void remove_scratch_and_end(int signal)
@@ -119,16 +156,55 @@ static void remove_scratch_and_end(int signal)
     _exit(128 + signal);
 }
 
-const char *scratch_capture(void)
+const char *scratch_path(enum scratch_file file)
 {
-    if (!*scratch_path) {
+    if (!*scratch_paths[0]) {
         const char *folder = getenv("TMPDIR");
-        snprintf(scratch_path, sizeof scratch_path, "%s/weir-bench-%d.pcap",
-                 folder ? folder : "/dev/shm", getpid());
+        for (size_t i = 0; i < SCRATCH_FILES; i++)
+            snprintf(scratch_paths[i], sizeof scratch_paths[i], "%s/weir-bench-%d-%zu.pcap",
+                     folder ? folder : "/dev/shm", getpid(), i);
         atexit(remove_scratch);
         signal(SIGINT, remove_scratch_and_end);
         signal(SIGTERM, remove_scratch_and_end);
     }
-    remove_scratch();
-    return scratch_path;
+    unlink(scratch_paths[file]);
+    return scratch_paths[file];
+}
+
+weir_trace_totals generate_capture(const char *path, const weir_trace_options *options)
+{
+    weir_error error;
+    weir_output *output;
+    weir_trace_totals totals;
+    require_ok(weir_output_open(&output, path, NULL, &error), &error);
+    require_ok(weir_generate(options, output, &totals, &error), &error);
+    require_ok(weir_output_close(output, true, &error), &error);
+    return totals;
+}
+
+weir_trace_totals generate_into(const weir_sink *sink, const weir_trace_options *options)
+{
+    const char *path = scratch_path(SCRATCH_INPUT);
+    const weir_trace_totals totals = generate_capture(path, options);
+    weir_error error;
+    weir_engine *engine;
+    weir_source *source;
+    require_ok(weir_engine_create(&engine, &error), &error);
+    require_ok(weir_source_open_file(&source, path, NULL, &error), &error);
+    require_ok(weir_engine_run(engine, source, sink, &error), &error);
+    weir_source_close(source);
+    weir_engine_destroy(engine);
+    unlink(path);
+    return totals;
+}
+
+weir_trace_options trace_with_copies(uint64_t frame_size, uint64_t packets, uint64_t rate)
+{
+    weir_trace_options options = weir_trace_defaults();
+    options.sizes = frame_size == MIXED_SIZES ? WEIR_SIZES_MIXED : WEIR_SIZES_RANGE;
+    options.min_frame = options.max_frame = frame_size;
+    options.packets = packets;
+    options.rate = rate;
+    options.duplicates = 0.1;
+    return options;
 }

@@ -2,6 +2,7 @@
 #ifndef BENCH_BENCH_H
 #define BENCH_BENCH_H
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -16,6 +17,7 @@ struct answer {
 _Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void require_ok(weir_status status, const weir_error *error);
 void require_answer(struct answer found, struct answer expected);
+void require_duplicates(uint64_t found, uint64_t evicted, uint64_t expected);
 
 double seconds_now(void);
 
@@ -37,11 +39,27 @@ void default_rabin(struct rabin *rabin, bool whole_frame);
 uint32_t core_count(void);
 bool has_gpu(void);
 
-/* A path for a large file, in TMPDIR or else in memory. It is removed when the program ends. */
-const char *scratch_capture(void);
+/* Gives the cores that the program had, for confine_every_thread to restore. */
+cpu_set_t keep_to_cores(int count);
+void confine_every_thread(const cpu_set_t *cores);
+
+/* A free path for a large file, in TMPDIR or else in memory. It is removed when the program ends.
+ */
+enum scratch_file { SCRATCH_INPUT, SCRATCH_OUTPUT, SCRATCH_FILES };
+const char *scratch_path(enum scratch_file file);
+
+weir_trace_totals generate_capture(const char *path, const weir_trace_options *options);
+/* The sink gets the packets, some batches in several parts. */
+weir_trace_totals generate_into(const weir_sink *sink, const weir_trace_options *options);
+
+/* A tenth of the packets are copies. `rate` spaces the timestamps. */
+enum { MIXED_SIZES = 0, MILLION = 1000000 };
+weir_trace_options trace_with_copies(uint64_t frame_size, uint64_t packets, uint64_t rate);
 
 /* The sections. `weir` is the command's path. */
 void bench_command(const char *weir);
+void bench_dedup_command(const char *weir);
+void bench_dedup_library(void);
 void bench_cpu(void);
 void bench_cuda_kernel(void);
 void bench_cuda_streams(void);

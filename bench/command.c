@@ -1,16 +1,9 @@
 /* The whole command, from start to exit, on cached files. */
-#include <fcntl.h>
-#include <jansson.h>
 #include <pcap/pcap.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "bench/bench.h"
+#include "bench/child.h"
 
 enum { MAX_ARGUMENTS = 16 };
 
@@ -22,42 +15,18 @@ struct command {
     double peak_mebibytes;
 };
 
-/* Gives the object that --stats-json wrote, or NULL if the command failed. */
-static json_t *spawn(const char *const *arguments, struct rusage *usage)
-{
-    int stats[2];
-    pid_t child = 0;
-    posix_spawn_file_actions_t actions;
-    if (pipe2(stats, O_CLOEXEC) || posix_spawn_file_actions_init(&actions) ||
-        posix_spawn_file_actions_adddup2(&actions, stats[1], STDOUT_FILENO) ||
-        posix_spawn(&child, arguments[0], &actions, NULL, (char *const *)arguments, environ))
-        die("cannot run %s", arguments[0]);
-    posix_spawn_file_actions_destroy(&actions);
-    close(stats[1]);
-
-    int status = 0;
-    wait4(child, &status, 0, usage);
-    char text[4096];
-    ssize_t size = read(stats[0], text, sizeof text);
-    close(stats[0]);
-    return status == 0 && size > 0 ? json_loadb(text, (size_t)size, 0, NULL) : NULL;
-}
-
-static json_t *fingerprint(const struct command *command, struct rusage *usage)
+static struct child fingerprint(const struct command *command)
 {
     const char *arguments[MAX_ARGUMENTS] = {command->weir, "fingerprint",  "-q", "-r",
                                             command->path, "--stats-json", "-"};
     memcpy(arguments + 7, command->options, sizeof command->options);
-    json_t *stats = spawn(arguments, usage);
-    if (!stats)
-        die("%s fingerprint failed", command->weir);
-    return stats;
+    return child_run(arguments);
 }
 
 static struct answer answer_in(const json_t *stats)
 {
     return (struct answer){
-        (uint64_t)json_integer_value(json_object_get(stats, "fingerprints")),
+        stats_count(stats, "fingerprints"),
         strtoull(json_string_value(json_object_get(stats, "fingerprints_xor")), NULL, 16),
     };
 }
@@ -65,18 +34,11 @@ static struct answer answer_in(const json_t *stats)
 static double run_command(void *context)
 {
     struct command *command = context;
-    struct rusage usage;
-    double start = seconds_now();
-    json_t *stats = fingerprint(command, &usage);
-    double seconds = seconds_now() - start;
-
-    require_answer(answer_in(stats), command->expected);
-    if (command->leaves_out_startup)
-        seconds = json_number_value(json_object_get(stats, "run_seconds"));
-    if ((double)usage.ru_maxrss / 1024 > command->peak_mebibytes)
-        command->peak_mebibytes = (double)usage.ru_maxrss / 1024;
-    json_decref(stats);
-    return seconds;
+    struct child child = fingerprint(command);
+    require_answer(answer_in(child.stats), command->expected);
+    if (child.peak_mebibytes > command->peak_mebibytes)
+        command->peak_mebibytes = child.peak_mebibytes;
+    return child_finish(child, command->leaves_out_startup);
 }
 
 static double run_empty_libpcap_loop(void *context)
@@ -98,46 +60,27 @@ static double run_empty_libpcap_loop(void *context)
 static double run_version(void *context)
 {
     const struct command *command = context;
-    double start = seconds_now();
-    spawn((const char *[]){command->weir, "--version", NULL}, NULL);
-    return seconds_now() - start;
+    return child_finish(child_run((const char *[]){command->weir, "--version", NULL}), false);
 }
 
 /* Makes a capture of mixed sizes, and has the scalar kernel find its answer. */
-static struct command prepare(const char *weir, const char *size, uint64_t *bytes)
+static struct command prepare(const char *weir, uint64_t size, uint64_t *bytes)
 {
-    struct command command = {.weir = weir, .path = scratch_capture()};
-    json_t *made = spawn((const char *[]){weir, "generate", "-q", "-w", command.path, "--size",
-                                          size, "--stats-json", "-", NULL},
-                         NULL);
-    if (!made)
-        die("cannot make a capture of %s; set TMPDIR to a folder with room", size);
-    json_decref(made);
-    json_t *stats = fingerprint(
-        &(struct command){.weir = weir, .path = command.path, .options = {"--isa", "scalar"}},
-        NULL);
-    command.expected = answer_in(stats);
-    *bytes = (uint64_t)json_integer_value(json_object_get(stats, "input_bytes"));
-    json_decref(stats);
+    struct command command = {.weir = weir, .path = scratch_path(SCRATCH_INPUT)};
+    weir_trace_options options = weir_trace_defaults();
+    options.file_bytes = size;
+    *bytes = generate_capture(command.path, &options).file_bytes;
+    struct child scalar = fingerprint(
+        &(struct command){.weir = weir, .path = command.path, .options = {"--isa", "scalar"}});
+    command.expected = answer_in(scalar.stats);
+    json_decref(scalar.stats);
     return command;
-}
-
-/* Asks a child, so that this process stays small. */
-static bool can_use_cuda(void)
-{
-    pid_t child = fork();
-    if (child == 0)
-        _exit(has_gpu() ? 0 : 1);
-    int status = 1;
-    if (child < 0 || waitpid(child, &status, 0) < 0)
-        die("cannot look for a GPU");
-    return status == 0;
 }
 
 void bench_command(const char *weir)
 {
     uint64_t bytes = 0;
-    const struct command large = prepare(weir, "8GiB", &bytes);
+    const struct command large = prepare(weir, UINT64_C(8) << 30, &bytes);
     print_heading("The whole command, on a cached 8 GiB pcap of mixed sizes");
     struct command command = large;
     const char *peer = "an empty libpcap loop";
@@ -151,7 +94,7 @@ void bench_command(const char *weir)
     print_figure("text to /dev/null", gigabytes_a_second(bytes, seconds), "GB/s", peer, libpcap);
     print_figure("peak resident memory", command.peak_mebibytes, "MiB", NULL, 0);
 
-    if (can_use_cuda()) {
+    if (child_has_gpu()) {
         command = large;
         command.options[0] = "--backend=cuda";
         seconds = median_seconds(run_command, &command, 3);
@@ -164,7 +107,7 @@ void bench_command(const char *weir)
         print_figure("cuda, peak resident memory", command.peak_mebibytes, "MiB", NULL, 0);
     }
 
-    command = prepare(weir, "100KB", &bytes);
+    command = prepare(weir, 100000, &bytes);
     print_figure("defaults, on a 100 KB file", 1e3 * median_seconds(run_command, &command, 51),
                  "ms", "weir --version", 1e3 * median_seconds(run_version, &command, 51));
 }

@@ -1,7 +1,4 @@
 /* Filled, pinned batches through the streams, to results in host memory, on two cores. */
-#include <dirent.h>
-#include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -92,34 +89,6 @@ static void time_steps(const struct workload *workload)
                      1e6 * seconds[1][step] / batches);
 }
 
-/* The driver has threads of its own, which count too. */
-static void confine_every_thread(const cpu_set_t *cores)
-{
-    DIR *threads = opendir("/proc/self/task");
-    if (!threads)
-        die("cannot list the threads");
-    for (struct dirent *thread; (thread = readdir(threads));)
-        if (thread->d_name[0] != '.' &&
-            sched_setaffinity((pid_t)strtol(thread->d_name, NULL, 10), sizeof *cores, cores) != 0 &&
-            errno != ESRCH)
-            die("cannot choose a thread's cores");
-    closedir(threads);
-}
-
-static cpu_set_t keep_to_two_cores(void)
-{
-    cpu_set_t all;
-    cpu_set_t two;
-    CPU_ZERO(&two);
-    if (sched_getaffinity(0, sizeof all, &all) != 0)
-        die("cannot list the cores");
-    for (size_t core = 0; core < CPU_SETSIZE && CPU_COUNT(&two) < 2; core++)
-        if (CPU_ISSET(core, &all))
-            CPU_SET(core, &two);
-    confine_every_thread(&two);
-    return all;
-}
-
 static void bench_payloads(const struct pinned_workload *workload, struct answer first_twelve)
 {
     const struct cuda_options defaults = {.streams = CUDA_DEFAULT_STREAMS};
@@ -149,7 +118,7 @@ void bench_cuda_streams(void)
     pinned_workload_open(&frames, workload_of_frames);
     struct answer first_twelve = workload_answer(&payloads.packets, BASELINE_SLOTS);
 
-    cpu_set_t all = keep_to_two_cores();
+    cpu_set_t all = keep_to_cores(2);
     bench_payloads(&payloads, first_twelve);
     print_heading("GPU, pinned batches of whole frames, parsed there, on 2 cores");
     print_figure("16384 packets a batch",

@@ -20,18 +20,23 @@ static void print_device(void *context, const weir_device_info *device)
 
 int main(int argc, char **argv)
 {
-    static const char *const sections[] = {"command", "cpu", "kernel", "streams"};
+    static const char *const sections[] = {"command", "dedup-command", "dedup-library",
+                                           "cpu",     "kernel",        "streams"};
     const int count = argc - 2;
     const char *const *names = (const char *const *)argv + 2;
     bool is_understood = count >= 0;
     for (int i = 0; i < count; i++)
         is_understood &= is_wanted(names[i], sizeof sections / sizeof *sections, sections);
     if (!is_understood)
-        die("usage: bench WEIR [command] [cpu] [kernel] [streams]");
+        die("usage: bench WEIR [command] [dedup-command] [dedup-library] [cpu] [kernel] [streams]");
 
     /* First, because a child's peak memory starts from its parent's. */
     if (is_wanted("command", count, names))
         bench_command(argv[1]);
+    if (is_wanted("dedup-command", count, names))
+        bench_dedup_command(argv[1]);
+    if (is_wanted("dedup-library", count, names))
+        bench_dedup_library();
     if (is_wanted("cpu", count, names))
         bench_cpu();
 #ifdef WEIR_WITH_CUDA

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "io/memory.h"
 #include "pipeline/device/cpu.h"
@@ -123,29 +122,6 @@ static weir_status keep_packets(void *context, const weir_results *results, cons
     return WEIR_OK;
 }
 
-static void load_generated(struct workload *workload)
-{
-    const char *path = scratch_capture();
-    weir_error error;
-    weir_output *output;
-    weir_trace_totals totals;
-    weir_trace_options options = weir_trace_defaults();
-    options.packets = WORKLOAD_PACKETS;
-    require_ok(weir_output_open(&output, path, NULL, &error), &error);
-    require_ok(weir_generate(&options, output, &totals, &error), &error);
-    require_ok(weir_output_close(output, true, &error), &error);
-
-    weir_engine *engine;
-    weir_source *source;
-    const weir_sink sink = {.context = workload, .deliver = keep_packets};
-    require_ok(weir_engine_create(&engine, &error), &error);
-    require_ok(weir_source_open_file(&source, path, NULL, &error), &error);
-    require_ok(weir_engine_run(engine, source, &sink, &error), &error);
-    weir_source_close(source);
-    weir_engine_destroy(engine);
-    unlink(path);
-}
-
 struct answer workload_answer(const struct workload *workload, uint32_t max_per_packet)
 {
     struct rabin rabin = workload->rabin;
@@ -171,7 +147,9 @@ static void make(struct workload *workload, bool is_bare)
     madvise(workload->data, workload->size, MADV_HUGEPAGE);
     workload->columns = columns_in(columns, WORKLOAD_PACKETS);
     default_rabin(&workload->rabin, is_bare);
-    load_generated(workload);
+    weir_trace_options options = weir_trace_defaults();
+    options.packets = WORKLOAD_PACKETS;
+    generate_into(&(weir_sink){.context = workload, .deliver = keep_packets}, &options);
 
     workload->answer = workload_answer(workload, 0);
 }

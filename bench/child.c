@@ -1,0 +1,49 @@
+#include "bench/child.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct child child_run(const char *const *arguments)
+{
+    const double start = seconds_now();
+    int output[2];
+    pid_t id = 0;
+    posix_spawn_file_actions_t actions;
+    if (pipe2(output, O_CLOEXEC) || posix_spawn_file_actions_init(&actions) ||
+        posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO) ||
+        posix_spawnp(&id, arguments[0], &actions, NULL, (char *const *)arguments, environ))
+        die("cannot run %s", arguments[0]);
+    posix_spawn_file_actions_destroy(&actions);
+    close(output[1]);
+
+    int status = 0;
+    struct rusage usage;
+    if (wait4(id, &status, 0, &usage) < 0 || status != 0)
+        die("%s failed", arguments[0]);
+    struct child child = {NULL, seconds_now() - start, (double)usage.ru_maxrss / 1024};
+    child.stats = json_loadfd(output[0], 0, NULL);
+    close(output[0]);
+    return child;
+}
+
+double child_finish(struct child child, bool leaves_out_startup)
+{
+    if (leaves_out_startup)
+        child.seconds = json_number_value(json_object_get(child.stats, "run_seconds"));
+    json_decref(child.stats);
+    return child.seconds;
+}
+
+bool child_has_gpu(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(has_gpu() ? 0 : 1);
+    int status = 1;
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        die("cannot look for a GPU");
+    return status == 0;
+}
