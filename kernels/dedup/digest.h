@@ -65,6 +65,15 @@ PORTABLE uint64_t stir(uint64_t word)
     return (word ^ word >> 32) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
+/* Adds a word to an unkeyed hash. The product's high half keeps a change in one word from being
+ * undone by a like change in the next. */
+PORTABLE uint64_t blend(uint64_t hash, uint64_t word)
+{
+    const wide_word product =
+        (wide_word)(hash ^ word ^ UINT64_C(0x5851f42d4c957f2d)) * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 PORTABLE_INLINE wide_word hash_pair(const void *pair, const uint64_t *secret)
 {
     return (wide_word)(load_word(pair) + secret[0]) *

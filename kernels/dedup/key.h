@@ -99,7 +99,7 @@ PORTABLE_INLINE void describe_ip(struct sighting *sighting, struct key *key,
     const uint32_t size = captured < limit ? captured : limit;
 
     /* The masks clear what routers change. */
-    uint64_t addresses = load_word(header + source);
+    uint64_t addresses = blend(0, load_word(header + source));
     if (layers->network == LAYER_IPV4) {
         key->head[HEAD_FIELDS] = load_word(header) & load_word("\xff\x00\xff\xff\xff\xff\xff\xff");
         key->head[HEAD_TYPES] = header[9];
@@ -108,7 +108,7 @@ PORTABLE_INLINE void describe_ip(struct sighting *sighting, struct key *key,
         key->head[HEAD_FIELDS] = load_word(header) & load_word("\xf0\x0f\xff\xff\xff\xff\xff\x00");
         sighting->traffic_class = (uint8_t)(load_be16(header) >> 4);
         for (uint32_t at = source + 8; at < fixed; at += 8)
-            addresses = stir(addresses + 1) + load_word(header + at);
+            addresses = blend(addresses, load_word(header + at));
     }
     key->body = key_part_of(header + source, size - source);
     if (rule->ignores_checksum)
@@ -127,7 +127,7 @@ PORTABLE_INLINE uint64_t pick_networks(struct point *point, bool keeps_all)
         const uint64_t note = point->notes[i];
         const bool is_network = note >> 56 == NOTE_VLAN || note >> 56 == NOTE_VNI;
         if (is_network)
-            networks = stir(networks + note);
+            networks = blend(networks, note);
         if (is_network || keeps_all)
             point->notes[end++] = note;
     }
@@ -151,8 +151,7 @@ PORTABLE_INLINE void describe_content(struct sighting *sighting, struct key *key
 
     const bool is_local = !is_ip(layers->network) || has_link_scope(layers);
     if (rule->per_vlan)
-        sighting->addresses += pick_networks(point, is_local);
-    sighting->addresses = stir(sighting->addresses);
+        sighting->addresses = blend(sighting->addresses, pick_networks(point, is_local));
     if (is_local || rule->per_vlan)
         key->notes = key_part_of(point->notes + point->first_note,
                                  (point->note_end - point->first_note) * 8);

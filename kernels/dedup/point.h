@@ -39,11 +39,11 @@ PORTABLE_INLINE void add_note(struct point *point, enum note_kind kind, uint64_t
 {
     const uint64_t note = (uint64_t)kind << 56 | value;
     if (kind == NOTE_LINK)
-        point->link = stir(point->link + note);
+        point->link = blend(point->link, note);
     else if (kind <= NOTE_VLAN)
-        point->tags = stir(point->tags + note);
+        point->tags = blend(point->tags, note);
     else
-        point->tunnel = stir(point->tunnel + note);
+        point->tunnel = blend(point->tunnel, note);
     if (point->note_end < KEY_MAX_NOTES)
         point->notes[point->note_end] = note;
     point->note_end++;
@@ -59,7 +59,7 @@ PORTABLE_INLINE void note_address(struct point *point, struct layers *layers, en
     if (size > 4)
         memcpy(&high, address + 4, size - 4);
     const uint64_t value = (uint64_t)link << 52 | (uint64_t)size << 48 | (uint64_t)high << 32 | low;
-    layers->link_addresses = stir(layers->link_addresses + value);
+    layers->link_addresses = blend(layers->link_addresses, value);
     add_note(point, NOTE_LINK, value);
 }
 
@@ -88,6 +88,11 @@ PORTABLE void note_wifi(struct point *point, struct layers *layers, struct curso
     uint8_t flags = 0;
     if (link == LINK_RADIOTAP && !skip_radiotap(&start, &flags))
         return;
+    /* The parser left out the last bytes as the FCS, but a cut frame has lost that already. */
+    const uint32_t trailer = start.end - layers->at.end;
+    const uint32_t regained = trailer < layers->uncaptured ? trailer : layers->uncaptured;
+    layers->at.end += regained;
+    layers->uncaptured -= regained;
     layers->content.begin = start.begin < layers->at.end ? start.begin : layers->at.end;
     if (next != LAYER_LLC)
         return;
