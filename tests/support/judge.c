@@ -51,13 +51,13 @@ static weir_engine *new_engine(weir_backend backend, size_t batch_size, uint64_t
     weir_engine *engine;
     assert_ok(weir_engine_create(&engine, &error), &error);
     assert_ok(weir_engine_set(engine, WEIR_BACKEND, backend, &error), &error);
-    assert_ok(weir_engine_set(engine, WEIR_THREADS, random_between(seed, 1, 8), &error), &error);
+    const uint32_t threads = random_between(seed, 1, random_between(seed, 0, 15) == 0 ? 80 : 8);
+    assert_ok(weir_engine_set(engine, WEIR_THREADS, threads, &error), &error);
     assert_ok(weir_engine_set(engine, WEIR_BATCH_SIZE, batch_size, &error), &error);
     return engine;
 }
 
-/* CUDA engines are slow to start, so a few serve the whole program. */
-static weir_engine *take_engine(weir_backend backend, size_t input_size, uint64_t *seed)
+weir_engine *take_engine(weir_backend backend, size_t input_size, uint64_t *seed)
 {
     const size_t least = input_size / MOST_BATCHES;
     if (backend == WEIR_BACKEND_CPU) {
@@ -72,7 +72,7 @@ static weir_engine *take_engine(weir_backend backend, size_t input_size, uint64_
     return cuda_engines[choice];
 }
 
-static void return_engine(weir_engine *engine, weir_backend backend)
+void return_engine(weir_engine *engine, weir_backend backend)
 {
     if (backend == WEIR_BACKEND_CPU)
         weir_engine_destroy(engine);
@@ -107,7 +107,7 @@ static unsigned gap_class_of(uint64_t gap)
     return gap_class;
 }
 
-static void assert_counters(const weir_dedup *dedup, const weir_verdict *verdicts, size_t count)
+void assert_counters(const weir_dedup *dedup, const weir_verdict *verdicts, size_t count)
 {
     uint64_t kinds[UINT8_MAX + 1] = {0};
     uint64_t gaps[WEIR_GAP_CLASSES] = {0};

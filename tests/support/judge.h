@@ -26,9 +26,10 @@ struct way {
 #define TEST_BY_ENGINES(test)                                                                      \
     TEST_BY("engine_" #test, test, BY_ENGINE, WEIR_BACKEND_CPU),                                   \
         TEST_BY("cuda_engine_" #test, test, BY_ENGINE, WEIR_BACKEND_CUDA)
-#define TEST_BY_BATCHES(test)                                                                      \
-    TEST_BY_ENGINES(test), TEST_BY("queue_" #test, test, BY_QUEUE, WEIR_BACKEND_CPU),              \
+#define TEST_BY_QUEUES(test)                                                                       \
+    TEST_BY("queue_" #test, test, BY_QUEUE, WEIR_BACKEND_CPU),                                     \
         TEST_BY("cuda_queue_" #test, test, BY_QUEUE, WEIR_BACKEND_CUDA)
+#define TEST_BY_BATCHES(test) TEST_BY_ENGINES(test), TEST_BY_QUEUES(test)
 #define TEST_EVERY_WAY(test)                                                                       \
     TEST_BY("burst_" #test, test, BY_BURST, WEIR_BACKEND_CPU), TEST_BY_BATCHES(test)
 
@@ -56,6 +57,13 @@ struct judgement judge_file(const char *path, const struct rule *rule, struct wa
                             uint64_t *seed, struct traffic *traffic);
 
 weir_dedup *dedup_with(const struct rule *rule);
+
+/* An engine with random threads and batch size. CUDA engines are slow to start, so a few serve the
+ * whole program: take only one of those at a time. */
+weir_engine *take_engine(weir_backend backend, size_t input_size, uint64_t *seed);
+void return_engine(weir_engine *engine, weir_backend backend);
+
+void assert_counters(const weir_dedup *dedup, const weir_verdict *verdicts, size_t count);
 
 /* A failure shows the first packet that differs, and the packets that it matched. */
 void assert_verdicts(const struct traffic *traffic, const struct rule *rule,
