@@ -98,6 +98,26 @@ static void the_first_packet_fixes_the_settings(void **state)
     weir_dedup_destroy(dedup);
 }
 
+static void a_refused_burst_leaves_no_trace(void **state)
+{
+    (void)state;
+    static const uint8_t frame[60];
+    const weir_packet sound = {frame, 0, sizeof frame, .link_type = 1};
+    const weir_packet packets[] = {sound, sound, {frame, .length = WEIR_MAX_RECORD + 1}};
+    weir_verdict verdicts[] = {{.is_duplicate = true}, {.is_duplicate = true}, {.distance = 1}};
+    weir_error error;
+    weir_dedup *dedup = dedup_with(&default_rule);
+    assert_ok(weir_dedup_burst(dedup, NULL, 0, NULL, &error), &error);
+    assert_int_equal(weir_dedup_burst(dedup, packets, 3, verdicts, &error), WEIR_ERROR_ARGUMENT);
+    assert_contains(error.message, "packets[2]");
+    assert_memory_equal(verdicts, (weir_verdict[3]){0}, sizeof verdicts);
+
+    assert_ok(weir_dedup_burst(dedup, packets, 2, verdicts, &error), &error);
+    assert_int_equal(verdicts[0].kind, WEIR_KIND_UNIQUE);
+    assert_int_equal(verdicts[1].distance, 1);
+    weir_dedup_destroy(dedup);
+}
+
 static void the_window_looks_short_when_copies_come_near_its_end(void **state)
 {
     (void)state;
@@ -214,6 +234,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(settings_have_defaults_and_ranges),
         cmocka_unit_test(whole_frames_exclude_settings_of_the_key),
         cmocka_unit_test(the_first_packet_fixes_the_settings),
+        cmocka_unit_test(a_refused_burst_leaves_no_trace),
         cmocka_unit_test(the_window_looks_short_when_copies_come_near_its_end),
         cmocka_unit_test(an_engine_starts_a_used_instance_afresh),
         cmocka_unit_test(instances_share_nothing_and_any_thread_reads_counters),

@@ -6,7 +6,7 @@
 #include "tests/support/captures.h"
 #include "tests/support/judge.h"
 
-enum { PACKETS = 200000, LEAST_MEMORY = 64 << 10, BYTES_FOR_A_PACKET = 128 };
+enum { PACKETS = 400000, LEAST_MEMORY = 64 << 10, BYTES_FOR_A_PACKET = 128 };
 
 #define START (57 * YEAR)
 
@@ -48,6 +48,12 @@ static int64_t has_strays(uint32_t i, int64_t steady)
     /* They fall on the first packet, and at each place in a run of 4,096. */
     const bool is_stray = i % 4099 == 0 || i % 16384 == 16383;
     return is_stray ? strays[i % COUNT_OF(strays)] : steady;
+}
+
+/* So many that any sample of the times has some, and no two are within a window. */
+static int64_t has_many_strays(uint32_t i, int64_t steady)
+{
+    return i % 11 == 0 ? steady + (i % 2 ? 1 : -1) * (YEAR + i * SECOND) : steady;
 }
 
 static int64_t is_two_clocks(uint32_t i, int64_t steady)
@@ -108,7 +114,8 @@ static void expect_every_copy(struct way way, clock_function *clock, int64_t spa
     long_input_free(&input);
 }
 
-static clock_function *const moving_clocks[] = {steps_back, has_strays, is_two_clocks};
+static clock_function *const moving_clocks[] = {steps_back, has_strays, has_many_strays,
+                                                is_two_clocks};
 
 /* The window holds 125,000 packets, which is more than are remembered whatever their times. */
 static void odd_clocks_lose_no_copy(void **state)
@@ -119,7 +126,7 @@ static void odd_clocks_lose_no_copy(void **state)
     expect_every_copy(way, stands_still, 400, 0);
 }
 
-/* The memory holds six windows, and a sixth of the input. */
+/* The memory holds six windows, and a twelfth of the input. */
 static void odd_clocks_do_not_fill_the_memory(void **state)
 {
     const struct way way = way_of(state);
@@ -150,6 +157,51 @@ static void a_full_memory_forgets_the_oldest_and_counts_them(void **state)
         free(found.verdicts);
     }
     long_input_free(&input);
+}
+
+static void expect_only_misses(struct way way, clock_function *clock)
+{
+    const struct rule rule = {DEFAULT_WINDOW, .memory = 1 << 20};
+    uint64_t seed = 5;
+    struct long_input input = long_input(clock, MICROSECOND, 20000, &seed);
+    const struct judgement found = judge_like_bursts(&input.traffic, &rule, way, &seed);
+    uint64_t missed = 0;
+    for (size_t i = 0; i < PACKETS; i++) {
+        if (!input.expected[i].is_duplicate)
+            assert_int_equal(found.verdicts[i].kind, WEIR_KIND_UNIQUE);
+        missed += input.expected[i].is_duplicate && !found.verdicts[i].is_duplicate;
+    }
+    assert_in_range(missed, 1, input.copies / 2);
+    assert_in_range(found.evicted, missed, PACKETS);
+    free(found.verdicts);
+    long_input_free(&input);
+}
+
+static void odd_clocks_and_a_full_memory_drop_no_real_packet(void **state)
+{
+    const struct way way = way_of(state);
+    expect_only_misses(way, steps_back);
+    expect_only_misses(way, has_many_strays);
+}
+
+static void any_traffic_and_rule_forget_alike_every_way(void **state)
+{
+    enum { ROUNDS = 8, COUNT = 6000 };
+    const struct way way = way_of(state);
+    uint64_t seed = 6 + way.interface;
+    uint64_t evicted = 0;
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        struct rule rule = model_random_rule(&seed);
+        rule.memory = random_between(&seed, LEAST_MEMORY, 4 * LEAST_MEMORY);
+        struct traffic traffic = {0};
+        /* Gaps that suit a shorter window crowd this one. */
+        free(traffic_random(&traffic, &seed, COUNT, round % 2 ? rule.window : rule.window / 1000));
+        const struct judgement found = judge_like_bursts(&traffic, &rule, way, &seed);
+        evicted += found.evicted;
+        free(found.verdicts);
+        traffic_free(&traffic);
+    }
+    assert_true(evicted > 0);
 }
 
 /* More sightings than 16 bits count, first of a proven packet and then of one that relies on it. */
@@ -228,6 +280,8 @@ int main(int argc, char **argv)
         TEST_EVERY_WAY(odd_clocks_lose_no_copy),
         TEST_EVERY_WAY(odd_clocks_do_not_fill_the_memory),
         TEST_BY_BATCHES(a_full_memory_forgets_the_oldest_and_counts_them),
+        TEST_BY_BATCHES(odd_clocks_and_a_full_memory_drop_no_real_packet),
+        TEST_BY_BATCHES(any_traffic_and_rule_forget_alike_every_way),
         TEST_EVERY_WAY(one_key_can_repeat_very_often),
         TEST_BY_BATCHES(evidence_never_passes_to_other_addresses),
     };

@@ -16,6 +16,8 @@ struct round {
 static struct round random_round(uint64_t *seed, bool (*is_filtered)(const weir_packet *packet))
 {
     struct round round = {.rule = model_random_rule(seed)};
+    /* This holds a whole round, but in parts so small that matches reach from one to another. */
+    round.rule.memory = random_between(seed, 0, 1) ? 512 << 10 : 0;
     const size_t count = random_between(seed, 1, random_between(seed, 0, 3) ? MOST_PACKETS : 50);
     struct rendered *packets = traffic_random(&round.traffic, seed, count, round.rule.window);
     round.expected = model_verdicts(&round.rule, packets, count, is_filtered);
