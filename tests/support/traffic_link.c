@@ -45,7 +45,7 @@ static void put_cooked_address(struct pen *pen, const struct link_fields *link)
 
 static void put_radiotap(struct pen *pen)
 {
-    pen->owes_fcs = noise(pen, 1) && pen->may_have_fcs;
+    pen->owes_fcs = noise(pen, 1);
     put(pen, 8, 0x0000110003000000); /* 17 bytes, with a timer and flags */
     put_noise(pen, 8);
     put(pen, 1, pen->owes_fcs ? 0x10 : 0);

@@ -10,7 +10,7 @@ struct pen {
     const struct layer *layer;
     struct extent *extent;
     uint64_t noise;
-    bool may_have_fcs, owes_fcs;
+    bool owes_fcs;
 };
 
 static inline uint32_t position(const struct pen *pen)

@@ -258,8 +258,7 @@ static void turn_to(struct pen *pen, struct rendered *rendered, size_t depth)
 static struct bytes frame_of(struct rendered *rendered)
 {
     const size_t last = rendered->sighting.tunnels;
-    /* The parser cannot tell that a cut took the FCS, and would leave out four other bytes. */
-    struct pen pen = {.may_have_fcs = !rendered->sighting.is_cut};
+    struct pen pen = {0};
     for (size_t depth = 0; depth <= last; depth++) {
         turn_to(&pen, rendered, depth);
         open_layer(&pen);
