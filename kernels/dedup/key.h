@@ -118,21 +118,20 @@ PORTABLE_INLINE void describe_ip(struct sighting *sighting, struct key *key,
     sighting->proof = (uint8_t)ip_proof(layers, rule, layers->content.begin + size);
 }
 
-/* Gives a hash of the VLANs and VNIs. Unless the key needs every note, it keeps only those. */
-PORTABLE_INLINE uint64_t pick_networks(struct point *point, bool keeps_all)
+/* Adds the VLANs and VNIs to a hash. Unless the key needs every note, it keeps only those. */
+PORTABLE_INLINE uint64_t pick_networks(struct point *point, uint64_t hash, bool keeps_all)
 {
-    uint64_t networks = 0;
     uint32_t end = point->first_note;
     for (uint32_t i = point->first_note; i < point->note_end; i++) {
         const uint64_t note = point->notes[i];
         const bool is_network = note >> 56 == NOTE_VLAN || note >> 56 == NOTE_VNI;
         if (is_network)
-            networks = blend(networks, note);
+            hash = blend(hash, note);
         if (is_network || keeps_all)
             point->notes[end++] = note;
     }
     point->note_end = end;
-    return networks;
+    return hash;
 }
 
 PORTABLE_INLINE void describe_content(struct sighting *sighting, struct key *key,
@@ -151,7 +150,7 @@ PORTABLE_INLINE void describe_content(struct sighting *sighting, struct key *key
 
     const bool is_local = !is_ip(layers->network) || has_link_scope(layers);
     if (rule->per_vlan)
-        sighting->addresses = blend(sighting->addresses, pick_networks(point, is_local));
+        sighting->addresses = pick_networks(point, sighting->addresses, is_local);
     if (is_local || rule->per_vlan)
         key->notes = key_part_of(point->notes + point->first_note,
                                  (point->note_end - point->first_note) * 8);

@@ -31,18 +31,19 @@ PORTABLE bool is_shim(enum layer layer)
 
 /* Up to this value, an Ethernet type field is an 802.3 length. */
 enum { ETHER_LENGTH_MAX = 1500 };
+enum { ETHER_IPV4 = 0x0800, ETHER_IPV6 = 0x86dd, ETHER_VLAN = 0x8100 };
 
 PORTABLE enum layer layer_of_ether_type(uint16_t type)
 {
     /* Ahead of the switch, which would reach the commonest case through several comparisons. */
-    if (type == 0x0800)
+    if (type == ETHER_IPV4)
         return LAYER_IPV4;
     switch (type) {
     case 0x0806:
         return LAYER_ARP;
-    case 0x86dd:
+    case ETHER_IPV6:
         return LAYER_IPV6;
-    case 0x8100: /* 802.1Q */
+    case ETHER_VLAN:
     case 0x88a8: /* 802.1ad */
     case 0x9100: /* QinQ before it was standard */
         return LAYER_VLAN;

@@ -3,7 +3,10 @@
 #include "pipeline/dedup/dedup.h"
 #include "pipeline/packet_check.h"
 
-enum { MAX_STEP = 128 }; /* packets, whose sightings stay in the first cache */
+enum {
+    MAX_STEP = 128, /* packets, whose sightings stay in the first cache */
+    STRIDE = 8,     /* packets, whose buckets are fetched while the next are sighted */
+};
 
 static weir_status take_step(weir_dedup *dedup, const weir_packet *packets, uint32_t count,
                              weir_verdict *verdicts, weir_error *error)
@@ -12,13 +15,20 @@ static weir_status take_step(weir_dedup *dedup, const weir_packet *packets, uint
     if (!history_admit(&dedup->history, &packets->time, sizeof *packets, count))
         return dedup_lacks_memory(error);
     struct sighting *sightings = history_at(&dedup->history, first);
-    sight_packets(sightings, packets, count, &dedup->rule.key, &dedup->secret);
-
+    const struct index *index = &dedup->shards->index;
     struct candidate candidates[MAX_STEP];
     struct docket docket = {first, first + count, candidates, 0, verdicts};
-    for (uint32_t i = 0; i < count; i++) {
-        candidates[docket.count] = (struct candidate){i, tag_of(&sightings[i])};
-        docket.count += sightings[i].count;
+    for (uint32_t i = 0; i < count;) {
+        const uint32_t end = count - i < STRIDE ? count : i + STRIDE;
+        for (uint32_t next = end; next < end + STRIDE && next < count; next++)
+            __builtin_prefetch(packets[next].data);
+        sight_packets(sightings + i, packets + i, end - i, &dedup->rule.key, &dedup->secret);
+        for (; i < end; i++) {
+            candidates[docket.count] = (struct candidate){i, tag_of(&sightings[i])};
+            if (index->buckets)
+                __builtin_prefetch(index_home(index, tag_of(&sightings[i])), 1);
+            docket.count += sightings[i].count;
+        }
     }
     weir_status status = dedup_judge(dedup, dedup->shards, docket, error);
     dedup_retire(dedup, first + count);
