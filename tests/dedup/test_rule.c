@@ -191,12 +191,43 @@ static void extreme_times_do_not_wrap(void **state)
     follow(state, steps, COUNT_OF(steps));
 }
 
+/* A hash that merely adds the two would let a step in the address undo a step in the VLAN. */
+static void evidence_stays_with_its_addresses_and_vlan(void **state)
+{
+    enum { STEPS = 16, COUNT = 2 * STEPS * STEPS };
+    static const enum family families[] = {IS_ARP, IS_IPV4, IS_IPV6};
+    const struct way way = way_of(state);
+    const struct rule rule = {DEFAULT_WINDOW, .per_vlan = true};
+    uint64_t seed = 1;
+    for (size_t family = 0; family < COUNT_OF(families); family++) {
+        struct traffic traffic = {0};
+        weir_verdict expected[COUNT] = {0};
+        for (uint32_t i = 0; i < COUNT; i++) {
+            /* The first half is doubled at once, and the rest are real repeats. */
+            const bool is_doubled = i < COUNT / 2;
+            const int64_t gap = is_doubled ? 0 : 2 * MILLISECOND;
+            struct sighting sighting = {.time = i % 2 * gap};
+            struct layer *layer = sighting.layers;
+            layer->link = (struct link_fields){.vlan_count = 1, .vlans = {1 + i / 2 % STEPS}};
+            layer->message = (struct message){families[family], .protocol = IPPROTO_UDP};
+            layer->link.addresses[6] = layer->message.source[0] = (uint8_t)(i / 2 / STEPS);
+            traffic_render(&traffic, &sighting);
+            if (i % 2)
+                expected[i] = (weir_verdict){
+                    is_doubled, is_doubled ? WEIR_KIND_IMMEDIATE : WEIR_KIND_AMBIGUOUS, 0, 1, gap};
+        }
+        expect_verdicts(&traffic, &rule, way, &seed, expected);
+        traffic_free(&traffic);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(traffic_reaches_every_kind_and_each_difference_alone),
         TEST_EVERY_WAY(limits_are_inclusive_both_ways),
         TEST_EVERY_WAY(evidence_counts_sightings_and_lapses_unused),
+        TEST_EVERY_WAY(evidence_stays_with_its_addresses_and_vlan),
         TEST_EVERY_WAY(extreme_times_do_not_wrap),
         TEST_EVERY_WAY(agrees_with_the_model),
         TEST_BY_ENGINES(agrees_under_a_filter),
