@@ -61,10 +61,11 @@ static bool swap_options(uint8_t *copy, struct pcapng_block block, uint32_t *at,
         reverse(value - 4, 2);
         reverse(value - 2, 2);
         /* Custom data must not depend on the section's byte order; the number before it does. */
-        if (is_custom_option(options.code) && options.length >= 4)
-            reverse(value, 4);
-        else if (options.code >= strlen(kinds) ||
-                 !swap_value(value, options.length, kinds[options.code]))
+        const bool is_swapped = is_custom_option(options.code)
+                                    ? options.length >= 4 && swap_value(value, 4, 'w')
+                                    : options.code < strlen(kinds) &&
+                                          swap_value(value, options.length, kinds[options.code]);
+        if (!is_swapped)
             return false;
     }
     *at = options.next + (options.next < block.size - 4 ? 4 : 0);

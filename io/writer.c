@@ -44,16 +44,16 @@ static void end_encoded_part(weir_writer *writer)
     writer->encoded_in_parts = writer->encoded.size;
 }
 
-static void add_run(weir_writer *writer, const struct block *block, uint32_t begin, uint32_t end)
+static void add_run(weir_writer *writer, const struct block *block, uint32_t from, uint32_t to)
 {
-    if (begin == end)
+    if (from == to)
         return;
-    if (end - begin < MIN_PART) {
-        byte_buffer_add(&writer->encoded, block->packets.data + begin, end - begin);
+    if (to - from < MIN_PART) {
+        byte_buffer_add(&writer->encoded, block->packets.data + from, to - from);
         return;
     }
     end_encoded_part(writer);
-    add_part(writer, block->packets.data + begin, end - begin);
+    add_part(writer, block->packets.data + from, to - from);
 }
 
 static weir_status flush(weir_writer *writer, weir_error *error)

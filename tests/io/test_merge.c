@@ -146,7 +146,7 @@ static int compare_facts(const void *a, const void *b)
 static void assert_same_packets(struct bytes a, struct bytes b)
 {
     assert_int_equal(a.size, b.size);
-    if (a.size == 0)
+    if (a.size == 0 || b.size == 0)
         return;
     qsort(a.data, count_facts(a), sizeof(struct packet_facts), compare_facts);
     qsort(b.data, count_facts(b), sizeof(struct packet_facts), compare_facts);

@@ -25,10 +25,10 @@ struct built_capture {
     struct bytes file;
     struct bytes packets;     /* of struct packet_facts */
     struct bytes record_ends; /* of size_t, for each packet */
-    bool big_endian;
+    size_t last_block;
     uint32_t magic;
     uint16_t link_type;
-    size_t last_block;
+    bool big_endian;
 };
 
 void built_capture_free(struct built_capture *capture);
