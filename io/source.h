@@ -20,6 +20,7 @@ struct block {
     uint64_t input_bytes;          /* that the block has used up */
     uint32_t notes_left_out;       /* pcapng blocks that a merge could not take along */
     bool is_last;
+    bool is_cold;           /* filling did not bring the packets into the cache */
     weir_verdict *verdicts; /* where the source wants them, or NULL */
 };
 

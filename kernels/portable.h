@@ -5,8 +5,10 @@
 /* Marks a function that is written once and compiled for both the host and the GPU. */
 #ifdef __CUDACC__
 #define PORTABLE static inline __host__ __device__
+#define UNROLLED_ON_HOST
 #else
 #define PORTABLE static inline
+#define UNROLLED_ON_HOST _Pragma("GCC unroll 2")
 #endif
 
 /* The same, for steps whose structures must stay in the caller's registers. */

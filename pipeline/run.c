@@ -9,6 +9,8 @@ enum {
     /* Spare batches let a thread work on while a slower one holds up the order. */
     BATCHES_IN_PLACE = 4,
     BATCHES_FILLING = 2,
+    BATCHES_SETTLING = 4, /* more, since a shard pauses whenever its table grows */
+    FEW_THREADS = 4,
 };
 
 /* Spare batches stop here. Each thread, and each stream, gets one however large they are. */
@@ -30,6 +32,7 @@ static uint32_t batches_for_each(const struct job *job, uint32_t threads, size_t
     bool in_place = job->device->runs_in_place;
     uint64_t for_streams = in_place ? 0 : divide_up(job->device->streams, threads);
     uint64_t wanted = in_place ? BATCHES_IN_PLACE : BATCHES_FILLING + for_streams;
+    wanted += job->shards > 0 ? BATCHES_SETTLING : 0;
     uint64_t needed = in_place ? 1 : divide_up(job->device->streams + threads, threads);
     uint64_t affordable =
         (in_place ? SPARE_BUDGET_IN_PLACE : SPARE_BUDGET_WITH_STREAMS) / footprint / threads;
@@ -73,7 +76,9 @@ weir_status run_job(const struct job *job, weir_error *error)
 weir_status run_dedup(struct job job, weir_error *error)
 {
     job.stage = &dedup_stage;
-    job.shards = (uint32_t)at_most(job.threads, MAX_SHARDS);
+    /* Settling is under half of the work, and each shard costs something for every batch. */
+    const uint32_t shards = job.threads <= FEW_THREADS ? job.threads : job.threads / 2 + 2;
+    job.shards = (uint32_t)at_most(shards, MAX_SHARDS);
     weir_status status = dedup_start(job.dedup, job.shards, error);
     if (status == WEIR_OK && job.device->ops->load_secret)
         status = job.device->ops->load_secret(job.device, job.dedup, error);

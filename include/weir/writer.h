@@ -40,7 +40,8 @@ typedef enum weir_writer_counter {
 
 uint64_t weir_writer_count(const weir_writer *writer, weir_writer_counter counter);
 
-/* Ends the capture, and frees the writer whatever it returns. Accepts NULL. */
+/* Ends the capture and any compressed stream, and frees the writer whatever it returns. Accepts
+ * NULL. */
 weir_status weir_writer_close(weir_writer *writer, weir_error *error);
 
 /* For weir_engine_dedup. Writes a line for each duplicate; docs/duplicates.md gives the columns. */

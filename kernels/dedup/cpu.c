@@ -2,7 +2,7 @@
 
 #include "kernels/dedup/key.h"
 
-enum { PACKETS_AHEAD = 8, LINKTYPE_ETHERNET = 1, ETHERNET_SIZE = 14, TAG_SIZE = 4 };
+enum { PACKETS_AHEAD = 12, LINKTYPE_ETHERNET = 1, ETHERNET_SIZE = 14, TAG_SIZE = 4 };
 
 static const struct key_rule default_rule = {.max_bytes = UINT32_MAX};
 
@@ -11,8 +11,11 @@ ALWAYS_INLINE void sight_frame(struct sighting *restrict sighting, const weir_pa
 {
     struct key key;
     uint64_t notes[KEY_MAX_NOTES];
-    describe_packet(sighting, &key, notes, &packet, rule);
-    finish_sighting(sighting, hash_key(&key, secret, (struct share){0, 1}), rule);
+    /* Stored last: a load waits for an earlier store at the same offset in another page. */
+    struct sighting made;
+    describe_packet(&made, &key, notes, &packet, rule);
+    finish_sighting(&made, hash_key(&key, secret, (struct share){0, 1}), rule);
+    *sighting = made;
 }
 
 __attribute__((noinline, flatten)) static void sight_any(struct sighting *sighting,
@@ -21,6 +24,13 @@ __attribute__((noinline, flatten)) static void sight_any(struct sighting *sighti
                                                          const struct secret *secret)
 {
     sight_frame(sighting, packet, rule, secret);
+}
+
+ALWAYS_INLINE void prefetch_packet(const uint8_t *data, uint32_t length)
+{
+    enum { LINE = 64, MOST = 2048 };
+    for (uint32_t at = 0; at < length && at < MOST; at += LINE)
+        __builtin_prefetch(data + at, 0, 2);
 }
 
 static bool is_default(const struct key_rule *rule)
@@ -79,13 +89,18 @@ __attribute__((flatten)) void sight_packets(struct sighting *restrict sightings,
 
 __attribute__((flatten)) void sight_batch(struct sighting *restrict sightings,
                                           const weir_packets *restrict batch, uint32_t first,
-                                          uint32_t count, const struct key_rule *restrict rule,
+                                          uint32_t count, bool is_cold,
+                                          const struct key_rule *restrict rule,
                                           const struct secret *secret)
 {
     const bool has_default_rule = is_default(rule);
     for (uint32_t i = first; i < first + count; i++) {
-        if (i + PACKETS_AHEAD < batch->count)
-            __builtin_prefetch(batch->data + batch->offset[i + PACKETS_AHEAD]);
+        const uint32_t ahead = i + PACKETS_AHEAD;
+        if (ahead < first + count) {
+            __builtin_prefetch(&sightings[ahead - first], 1);
+            if (is_cold)
+                prefetch_packet(batch->data + batch->offset[ahead], batch->length[ahead]);
+        }
         const weir_packet packet = {
             .data = batch->data + batch->offset[i],
             .time = batch->keep[i] ? batch->time[i] : WEIR_NO_TIME,

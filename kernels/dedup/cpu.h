@@ -9,8 +9,9 @@
 void sight_packets(struct sighting *sightings, const weir_packet *packets, size_t count,
                    const struct key_rule *rule, const struct secret *secret);
 
-/* For `count` packets of a batch, from `first` on. */
+/* For `count` packets of a batch, from `first` on. `is_cold` says that they are in no cache. */
 void sight_batch(struct sighting *sightings, const weir_packets *batch, uint32_t first,
-                 uint32_t count, const struct key_rule *rule, const struct secret *secret);
+                 uint32_t count, bool is_cold, const struct key_rule *rule,
+                 const struct secret *secret);
 
 #endif

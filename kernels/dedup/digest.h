@@ -95,6 +95,7 @@ PORTABLE_INLINE wide_word hash_part(struct key_part part, const uint64_t *secret
     wide_word sum = 0;
     if (share.index == 0)
         sum = hash_pair(part.bytes + part.size - PAIR_BYTES, secret + 2 * last);
+    UNROLLED_ON_HOST
     for (size_t pair = share.index; pair < last; pair += share.count)
         sum += hash_pair(part.bytes + pair * PAIR_BYTES, secret + 2 * pair);
     return sum;

@@ -13,6 +13,13 @@ enum {
     RECENT_PACKETS = 2 * MAX_EPOCH_SIZE,
 };
 
+struct proven {
+    uint64_t addresses;
+    uint64_t position; /* of the latest use */
+    int64_t time;
+    uint32_t count; /* 0 in a free slot */
+};
+
 void evidence_init(struct evidence *evidence, uint64_t memory, uint64_t salt)
 {
     *evidence = (struct evidence){.salt = salt, .max_slots = MIN_SLOTS};
@@ -41,6 +48,14 @@ static struct proven *find(const struct evidence_group *group, uint64_t addresse
         if (proven->count == 0 || proven->addresses == addresses)
             return proven;
     }
+}
+
+void evidence_prefetch(const struct evidence *evidence, const struct sighting *repeat)
+{
+    const struct evidence_group *group = &evidence->groups[group_of(repeat)];
+    const uint64_t home = home_of(repeat->addresses, evidence->salt);
+    if (group->slots)
+        __builtin_prefetch(&group->slots[home & (group->slot_count - 1)], 1);
 }
 
 static int latest_first(const void *a, const void *b)
@@ -82,43 +97,28 @@ static bool rebuild(const struct evidence *evidence, struct evidence_group *grou
     return rebuilt.slots != NULL;
 }
 
-static bool store(const struct evidence *evidence, struct evidence_group *group, struct proven news)
-{
-    struct proven *proven = group->slots ? find(group, news.addresses, evidence->salt) : NULL;
-    if (!proven || proven->count == 0) {
-        if (2 * group->used >= group->slot_count &&
-            !rebuild(evidence, group, news.time, news.position))
-            return false;
-        proven = find(group, news.addresses, evidence->salt);
-        group->used++;
-    }
-    *proven = news;
-    return true;
-}
-
 bool evidence_record(struct evidence *evidence, const struct sighting *copy, uint64_t position,
                      uint32_t count)
 {
     struct evidence_group *group = &evidence->groups[group_of(copy)];
-    if (group->latest.count > 0 && !store(evidence, group, group->latest))
-        return false;
-    group->latest = (struct proven){copy->addresses, position, copy->time, count};
-    if (group->slots)
-        __builtin_prefetch(
-            &group->slots[home_of(copy->addresses, evidence->salt) & (group->slot_count - 1)], 1);
+    struct proven *proven = group->slots ? find(group, copy->addresses, evidence->salt) : NULL;
+    if (!proven || proven->count == 0) {
+        if (2 * group->used >= group->slot_count && !rebuild(evidence, group, copy->time, position))
+            return false;
+        proven = find(group, copy->addresses, evidence->salt);
+        group->used++;
+    }
+    *proven = (struct proven){copy->addresses, position, copy->time, count};
     return true;
 }
 
 bool evidence_covers(struct evidence *evidence, const struct sighting *repeat, uint64_t position,
                      uint32_t count)
 {
-    struct evidence_group *group = &evidence->groups[group_of(repeat)];
-    struct proven *proven = &group->latest;
-    if (proven->addresses != repeat->addresses) {
-        if (!group->slots)
-            return false;
-        proven = find(group, repeat->addresses, evidence->salt);
-    }
+    const struct evidence_group *group = &evidence->groups[group_of(repeat)];
+    if (!group->slots)
+        return false;
+    struct proven *proven = find(group, repeat->addresses, evidence->salt);
     if (count > proven->count || time_apart(repeat->time, proven->time) > LAPSE)
         return false;
     proven->position = position;

@@ -13,25 +13,19 @@ static inline uint32_t group_of(const struct sighting *sighting)
     return (uint32_t)(sighting->addresses >> (64 - GROUP_BITS));
 }
 
-struct proven {
-    uint64_t addresses;
-    uint64_t position; /* of the latest use */
-    int64_t time;
-    uint32_t count; /* 0 in a free slot */
-};
-
 struct evidence {
     uint64_t salt; /* secret */
     uint32_t max_slots;
     struct evidence_group {
         _Alignas(64) struct proven *slots;
         uint32_t slot_count, used;
-        struct proven latest; /* waits here while its slot is fetched into the cache */
     } groups[GROUPS];
 };
 
 void evidence_init(struct evidence *evidence, uint64_t memory, uint64_t salt);
 void evidence_release(struct evidence *evidence);
+
+void evidence_prefetch(const struct evidence *evidence, const struct sighting *repeat);
 
 /* The packet at `position` is a proven copy, and the `count`th sighting of its key.
  * False, with errno, if memory runs out. */

@@ -28,6 +28,11 @@ static size_t sightings_size(const struct history *history)
     return history_epoch_size(history) * sizeof(struct sighting);
 }
 
+static struct sighting *map_sightings(const struct history *history)
+{
+    return (struct sighting *)memory_map_huge(sightings_size(history));
+}
+
 static void free_oldest(struct history *history)
 {
     struct epoch *epoch = history_epoch(history, history->first_held++);
@@ -44,6 +49,8 @@ void history_release(struct history *history)
         free(ring);
     }
     history->ring = NULL;
+    memory_unmap(history->spare, sightings_size(history));
+    history->spare = NULL;
 }
 
 static bool make_room_in_ring(struct history *history)
@@ -68,14 +75,29 @@ static struct epoch *take_epoch(struct history *history)
     const uint64_t needed = atomic_load_explicit(&history->first_needed, memory_order_acquire);
     while (needed - history->first_held > SPARE_EPOCHS + (history->end_held - needed) / 8)
         free_oldest(history);
-    if (history->first_held < needed)
-        return history_epoch(history, history->first_held++);
-
-    struct epoch *epoch = malloc(sizeof *epoch);
-    if (epoch && (epoch->sightings = (struct sighting *)memory_map_huge(sightings_size(history))))
+    if (history->first_held < needed) {
+        struct epoch *epoch = history_epoch(history, history->first_held++);
+        *epoch = (struct epoch){.sightings = epoch->sightings};
         return epoch;
-    free(epoch);
-    return NULL;
+    }
+
+    struct epoch *epoch = calloc(1, sizeof *epoch);
+    if (!epoch || !(epoch->sightings = history->spare ? history->spare : map_sightings(history))) {
+        free(epoch);
+        return NULL;
+    }
+    /* A short input never needs one. */
+    if (history->end_held > 0)
+        epoch->spare = history->spare = map_sightings(history);
+    return epoch;
+}
+
+void history_prepare(const struct history *history, uint64_t position, size_t count)
+{
+    const uint64_t last = (position + count - 1) >> history->epoch_bits;
+    const struct epoch *epoch = history_epoch(history, last);
+    if (position <= last << history->epoch_bits && epoch->spare)
+        madvise(epoch->spare, sightings_size(history), MADV_POPULATE_WRITE);
 }
 
 static bool is_near(const struct history *history, int64_t time, const struct epoch *epoch)
@@ -112,7 +134,6 @@ static bool begin_epoch(struct history *history)
     struct epoch *epoch = make_room_in_ring(history) ? take_epoch(history) : NULL;
     if (!epoch)
         return false;
-    *epoch = (struct epoch){.sightings = epoch->sightings};
     if (history->end_held > 0)
         set_floor(history, epoch, history->end_held);
     struct epoch_ring *ring = history->ring;

@@ -15,8 +15,9 @@ enum { EPOCH_MARKS = 16, MAX_EPOCH_SIZE = 32768 };
 
 struct epoch {
     struct sighting *sightings;
-    uint64_t floor; /* the oldest epoch that this one's packets can match */
-    bool evicts;    /* the memory limit, and not the time, pushed out the one before `floor` */
+    struct sighting *spare; /* memory that was mapped for a later epoch, or NULL */
+    uint64_t floor;         /* the oldest epoch that this one's packets can match */
+    bool evicts; /* the memory limit, and not the time, pushed out the one before `floor` */
     uint32_t mark_count;
     int64_t marks[EPOCH_MARKS]; /* the times of packets spread over the epoch */
 };
@@ -35,6 +36,7 @@ struct history {
 
     _Alignas(64) uint64_t admitted, next_mark;
     uint64_t first_held, end_held; /* epochs */
+    struct sighting *spare;
 
     _Alignas(64) uint64_t epochs_retired;
     _Atomic uint64_t first_needed; /* epoch */
@@ -47,6 +49,10 @@ void history_release(struct history *history);
 /* Makes room for the next packets, whose times lie `stride` bytes apart. False, with errno, if
  * memory runs out. */
 bool history_admit(struct history *history, const int64_t *times, size_t stride, size_t count);
+
+/* Optional, for admitted packets. While the history grows, this faults its next memory in.
+ * Otherwise every thread would reach that memory at once, and each would clear a page for it. */
+void history_prepare(const struct history *history, uint64_t position, size_t count);
 
 /* Every packet before `end` has its verdict. Gives the count of packets newly evicted. */
 uint64_t history_retire(struct history *history, uint64_t end);

@@ -43,15 +43,16 @@ static inline struct bucket *index_next(const struct index *index, struct bucket
     return bucket + 1 == index->buckets + index->bucket_count ? index->buckets : bucket + 1;
 }
 
-/* Quick, and rarely true without cause. */
-static inline bool bucket_may_hold(const struct bucket *bucket, uint32_t tag)
+/* A bit for each slot that has the tag, free or not. */
+static inline uint32_t bucket_matches(const struct bucket *bucket, uint32_t tag)
 {
-    typedef uint32_t lanes __attribute__((vector_size(16)));
+    typedef uint32_t lanes __attribute__((vector_size(16), may_alias));
     typedef uint64_t halves __attribute__((vector_size(16)));
-    lanes tags[2];
-    memcpy(tags, bucket, sizeof tags);
-    const halves equal = (halves)((tags[0] == tag) | (tags[1] == tag));
-    return (equal[0] | equal[1]) != 0;
+    const lanes *tags = (const lanes *)bucket;
+    const halves bits = (halves)(((lanes)(tags[0] == tag) & (lanes){1, 2, 4, 8}) |
+                                 ((lanes)(tags[1] == tag) & (lanes){16, 32, 64, 0}));
+    const uint64_t folded = bits[0] | bits[1];
+    return (uint32_t)(folded | folded >> 32);
 }
 
 static inline void index_insert(struct index *index, uint32_t tag, uint32_t offset)

@@ -1,7 +1,7 @@
 /* Looks a shard's packets up among the kept ones, in order. */
 #include "pipeline/dedup/dedup.h"
 
-enum { LOOKAHEAD = 16 };
+enum { LOOKAHEAD = 24, MAX_SUSPECTS = 32 };
 
 static void raise_figure(struct shard *shard, enum figure figure, uint64_t value)
 {
@@ -39,19 +39,20 @@ static uint32_t *entries_of_epoch(const weir_dedup *dedup, struct shard *shard, 
     return &shard->epoch_entries[epoch % dedup->history.max_epochs];
 }
 
-/* The slot of the kept packet with the same key, or NULL. */
-static uint32_t *find_kept(const struct history *history, const struct index *index, uint32_t tag,
-                           const struct sighting *sighting)
+/* The slot of a kept packet with that tag and, unless it is NULL, that digest; or NULL. */
+ALWAYS_INLINE uint32_t *find_kept(const struct history *history, const struct index *index,
+                                  uint32_t tag, const uint64_t *digest)
 {
     struct bucket *const home = index_home(index, tag);
     struct bucket *bucket = home;
     do {
-        for (uint32_t slot = bucket_may_hold(bucket, tag) ? 0 : BUCKET_SLOTS; slot < BUCKET_SLOTS;
-             slot++)
-            if (bucket->tag[slot] == tag && bucket->offset[slot] >= index->floor &&
-                memcmp(history_at(history, index->base + bucket->offset[slot])->digest,
-                       sighting->digest, sizeof sighting->digest) == 0)
-                return &bucket->offset[slot];
+        for (uint32_t slots = bucket_matches(bucket, tag); slots != 0; slots &= slots - 1) {
+            uint32_t *offset = &bucket->offset[__builtin_ctz(slots)];
+            if (*offset >= index->floor &&
+                (!digest || memcmp(history_at(history, index->base + *offset)->digest, digest,
+                                   2 * sizeof *digest) == 0))
+                return offset;
+        }
     } while (bucket->overflow >= index->floor && (bucket = index_next(index, bucket)) != home);
     return NULL;
 }
@@ -92,39 +93,71 @@ static bool enter_epoch(weir_dedup *dedup, struct shard *shard, uint64_t epoch, 
                          (epoch + 1) << history->epoch_bits, shard->entries, arrivals);
 }
 
-/* The candidates are all in `epoch`. */
+static void count_entries(weir_dedup *dedup, struct shard *shard, uint64_t epoch, uint32_t added)
+{
+    shard->entries += added;
+    *entries_of_epoch(dedup, shard, epoch) += added;
+}
+
+static bool judge_suspects(weir_dedup *dedup, struct shard *shard, struct docket suspects)
+{
+    const struct history *history = &dedup->history;
+    for (uint32_t i = 0; i < suspects.count; i++)
+        evidence_prefetch(&dedup->evidence,
+                          history_at(history, suspects.first + suspects.candidates[i].packet));
+    for (uint32_t i = 0; i < suspects.count; i++) {
+        const struct candidate suspect = suspects.candidates[i];
+        const uint64_t position = suspects.first + suspect.packet;
+        weir_verdict *verdict = &suspects.verdicts[suspect.packet];
+        uint32_t *slot =
+            find_kept(history, &shard->index, suspect.tag, history_at(history, position)->digest);
+        if (slot && !judge_repeat(dedup, shard, slot, position, verdict))
+            return false;
+        if (slot && verdict->is_duplicate)
+            continue;
+        index_insert(&shard->index, suspect.tag, (uint32_t)(position - shard->index.base));
+        count_entries(dedup, shard, position >> history->epoch_bits, 1);
+    }
+    return true;
+}
+
+/* The candidates are all in `epoch`. One with a new tag is unique. The others are suspects, and
+ * wait while their sightings are fetched. That changes no verdict: packets with one tag stay in
+ * order, and only suspects touch the evidence. */
 static bool judge_in_epoch(weir_dedup *dedup, struct shard *shard, uint64_t epoch,
                            const struct docket docket)
 {
     if (!enter_epoch(dedup, shard, epoch, docket.count))
         return false;
     const struct history *history = &dedup->history;
-    const struct sighting *sightings = history_epoch(history, epoch)->sightings;
-    const uint64_t in_epoch = history_epoch_size(history) - 1;
     struct index index = shard->index;
     for (uint32_t i = 0; i < LOOKAHEAD && i < docket.count; i++)
         __builtin_prefetch(index_home(&index, docket.candidates[i].tag), 1);
 
-    bool has_memory = true;
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < docket.count && has_memory; i++) {
-        if (i + LOOKAHEAD < docket.count)
-            __builtin_prefetch(index_home(&index, docket.candidates[i + LOOKAHEAD].tag), 1);
-        const struct candidate candidate = docket.candidates[i];
-        const uint64_t position = docket.first + candidate.packet;
-        uint32_t *slot = find_kept(history, &index, candidate.tag, &sightings[position & in_epoch]);
-        if (slot) {
-            weir_verdict *verdict = &docket.verdicts[candidate.packet];
-            has_memory = judge_repeat(dedup, shard, slot, position, verdict);
-            if (!has_memory || verdict->is_duplicate)
+    for (uint32_t i = 0; i < docket.count;) {
+        struct candidate waiting[MAX_SUSPECTS];
+        struct docket suspects = {docket.first, docket.end, waiting, 0, docket.verdicts};
+        const uint32_t first = i;
+        for (; i < docket.count && suspects.count < MAX_SUSPECTS; i++) {
+            if (i + LOOKAHEAD < docket.count)
+                __builtin_prefetch(index_home(&index, docket.candidates[i + LOOKAHEAD].tag), 1);
+            const struct candidate candidate = docket.candidates[i];
+            const uint64_t position = docket.first + candidate.packet;
+            const uint32_t *slot = find_kept(history, &index, candidate.tag, NULL);
+            if (!slot) {
+                index_insert(&index, candidate.tag, (uint32_t)(position - index.base));
                 continue;
+            }
+            __builtin_prefetch(history_at(history, index.base + *slot), 1);
+            __builtin_prefetch(history_at(history, position), 1);
+            __builtin_prefetch(&docket.verdicts[candidate.packet], 1);
+            waiting[suspects.count++] = candidate;
         }
-        index_insert(&index, candidate.tag, (uint32_t)(position - index.base));
-        kept++;
+        count_entries(dedup, shard, epoch, i - first - suspects.count);
+        if (!judge_suspects(dedup, shard, suspects))
+            return false;
     }
-    shard->entries += kept;
-    *entries_of_epoch(dedup, shard, epoch) += kept;
-    return has_memory;
+    return true;
 }
 
 weir_status dedup_judge(weir_dedup *dedup, struct shard *shard, struct docket docket,

@@ -40,8 +40,8 @@ static weir_status sight(struct device *device, uint32_t stream, const struct bl
     for (uint32_t done = 0; done < packets->count;) {
         const uint64_t position = packets->first_number - 1 + done;
         const uint32_t count = history_run(&dedup->history, position, packets->count - done);
-        sight_batch(history_at(&dedup->history, position), packets, done, count, &dedup->rule.key,
-                    &dedup->secret);
+        sight_batch(history_at(&dedup->history, position), packets, done, count, block->is_cold,
+                    &dedup->rule.key, &dedup->secret);
         done += count;
     }
     return WEIR_OK;

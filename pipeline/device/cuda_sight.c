@@ -4,6 +4,8 @@
 #include "pipeline/dedup/dedup.h"
 #include "pipeline/device/cuda_stream.h"
 
+enum { AHEAD = 24 };
+
 static void remember(const struct history *history, const weir_packets *packets,
                      const struct sighting *sightings)
 {
@@ -12,6 +14,10 @@ static void remember(const struct history *history, const weir_packets *packets,
         struct sighting *remembered = history_at(history, position);
         const uint32_t end = i + history_run(history, position, packets->count - i);
         for (; i < end; i++, remembered++) {
+            if (i + AHEAD < end) {
+                __builtin_prefetch(&sightings[i + AHEAD]);
+                __builtin_prefetch(remembered + AHEAD, 1);
+            }
             *remembered = sightings[i];
             remembered->time = packets->time[i];
         }

@@ -10,6 +10,7 @@
 enum {
     PACKET_WEIGHT = 16, /* added to its bytes, which bounds the packets in a piece */
     BASE_ALIGNMENT = 256,
+    ENTRIES_AHEAD = 64,
 };
 
 struct piece_block {
@@ -44,6 +45,8 @@ weir_status piece_cut(struct piece *piece, const struct cutting *cutting,
     size_t weight = 0;
     size_t i = first;
     for (; i < end; i++) {
+        if (i + ENTRIES_AHEAD < end)
+            __builtin_prefetch(&packets[i + ENTRIES_AHEAD]);
         if (check_packet(packets, i, error))
             return error->status;
         const uintptr_t data = (uintptr_t)packets[i].data;
@@ -115,6 +118,8 @@ void piece_fill(struct block *base, const struct piece *piece)
     const weir_packet *packets = piece->packets;
     const bool is_in_place = piece->base != NULL;
     for (uint32_t i = 0; i < count; i++) {
+        if (i + ENTRIES_AHEAD < count)
+            __builtin_prefetch(&packets[i + ENTRIES_AHEAD]);
         const weir_packet packet = packets[i];
         if (is_in_place)
             columns.offset[i] = (uint32_t)(packet.data - data);
@@ -130,6 +135,7 @@ void piece_fill(struct block *base, const struct piece *piece)
         .packets = columns_view(&columns, data, 0, count),
         .data_end = piece->size,
         .is_last = piece->is_last,
+        .is_cold = is_in_place,
         .verdicts = piece->verdicts,
     };
 }

@@ -22,7 +22,7 @@ struct weir_queue {
 
     /* Guards the rest. The scheduler's lock may be taken inside it, and never the other way. */
     pthread_mutex_t lock;
-    pthread_cond_t has_finished;
+    pthread_cond_t has_news;
     struct piece *pieces; /* by sequence, modulo the capacity; there is always room for one more */
     uint64_t capacity;
     uint64_t collected, finished;
@@ -49,6 +49,7 @@ static void watch(weir_source *source, void (*notice)(void *context), void *cont
     pthread_mutex_lock(&queue->lock);
     queue->notice = notice;
     queue->notice_context = context;
+    pthread_cond_signal(&queue->has_news);
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -73,7 +74,7 @@ static weir_status deliver(void *context, const weir_results *results, const voi
     const bool ends_submission = piece->ends_submission;
     pthread_mutex_unlock(&queue->lock);
     if (ends_submission)
-        pthread_cond_signal(&queue->has_finished);
+        pthread_cond_signal(&queue->has_news);
     return WEIR_OK;
 }
 
@@ -86,9 +87,23 @@ static void *run_engine(void *context)
     pthread_mutex_lock(&queue->lock);
     queue->has_ended = true;
     queue->error = error;
-    pthread_cond_signal(&queue->has_finished);
+    pthread_cond_signal(&queue->has_news);
     pthread_mutex_unlock(&queue->lock);
     return NULL;
+}
+
+/* The run watches its source once it has its memory. If it fails first, this frees the queue. */
+static weir_status wait_for_start(weir_queue *opened, weir_queue **queue, weir_error *error)
+{
+    pthread_mutex_lock(&opened->lock);
+    while (!opened->notice && !opened->has_ended)
+        pthread_cond_wait(&opened->has_news, &opened->lock);
+    const bool has_failed = opened->has_ended;
+    pthread_mutex_unlock(&opened->lock);
+    if (has_failed)
+        return weir_queue_close(opened, error);
+    *queue = opened;
+    return WEIR_OK;
 }
 
 weir_status weir_queue_open(weir_queue **queue, weir_engine *engine, weir_dedup *dedup,
@@ -116,15 +131,13 @@ weir_status weir_queue_open(weir_queue **queue, weir_engine *engine, weir_dedup 
             .cutting.batch_size = weir_engine_get(engine, WEIR_BATCH_SIZE),
             .cutting.gaps_are_free = engine_device(engine)->runs_in_place,
             .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-            .has_finished = PTHREAD_COND_INITIALIZER,
+            .has_news = PTHREAD_COND_INITIALIZER,
             .pieces = pieces,
             .capacity = FIRST_CAPACITY,
         };
         errno = pthread_create(&opened->thread, NULL, run_engine, opened);
-        if (errno == 0) {
-            *queue = opened;
-            return WEIR_OK;
-        }
+        if (errno == 0)
+            return wait_for_start(opened, queue, error);
     }
     weir_fail_errno(error, "cannot open a queue");
     free(pieces);
@@ -217,7 +230,7 @@ weir_status weir_queue_collect(weir_queue *queue, bool wait, weir_verdict **verd
     while (last < queue->submitted && !piece_at(queue, last)->ends_submission)
         last++;
     while (wait && last < queue->submitted && queue->finished <= last && !queue->has_ended)
-        pthread_cond_wait(&queue->has_finished, &queue->lock);
+        pthread_cond_wait(&queue->has_news, &queue->lock);
 
     weir_status status = WEIR_OK;
     *verdicts = NULL;

@@ -78,6 +78,7 @@ static weir_status run(const struct job *job, uint32_t stream, struct batch *bat
 {
     if (!reserve(batch, batch->block->packets.count))
         return dedup_lacks_memory(error);
+    history_prepare(&job->dedup->history, position_of(batch), batch->block->packets.count);
     if (job->device->ops->sight(job->device, stream, batch->block, job->dedup, error))
         return error->status;
     sort_by_shard(job->dedup, batch);
