@@ -32,8 +32,8 @@ static weir_status fingerprint(struct device *device, uint32_t stream, struct ba
     return WEIR_OK;
 }
 
-static weir_status sight(struct device *device, uint32_t stream, const struct block *block,
-                         const weir_dedup *dedup, weir_error *error)
+weir_status cpu_sight(struct device *device, uint32_t stream, const struct block *block,
+                      const weir_dedup *dedup, weir_error *error)
 {
     (void)device, (void)stream, (void)error;
     const weir_packets *packets = &block->packets;
@@ -56,7 +56,7 @@ weir_status cpu_open(struct device **device, const struct rabin *rabin,
                      struct rabin_variant variant, uint32_t threads, weir_error *error)
 {
     static const struct device_ops ops = {
-        .fingerprint = fingerprint, .sight = sight, .close = close_cpu};
+        .fingerprint = fingerprint, .sight = cpu_sight, .close = close_cpu};
     if (!variant.scan)
         return weir_fail(error, WEIR_ERROR_DEVICE, "cannot use %s: it needs a processor with %s",
                          variant.name, variant.needs);

@@ -6,6 +6,7 @@
 #include "pipeline/run.h"
 #include "tests/support/collect.h"
 #include "tests/support/fake_device.h"
+#include "tests/support/mirrored.h"
 #include "tests/support/random_captures.h"
 
 enum { PACKETS = 200, SECONDS_UNTIL_HUNG = 120 };
@@ -209,6 +210,54 @@ static void a_limit_ends_the_run_on_an_idle_pipe_with_no_sink(void **state)
     }
 }
 
+struct checking_sink {
+    const struct mirrored *trace;
+    size_t delivered, wrong;
+};
+
+static weir_status check_verdicts(void *context, const weir_results *results, const void *rendered,
+                                  size_t rendered_size, weir_error *error)
+{
+    (void)rendered, (void)rendered_size, (void)error;
+    struct checking_sink *sink = context;
+    for (uint32_t i = 0; i < results->packets->count; i++)
+        sink->wrong += results->verdicts[i].is_duplicate != sink->trace->is_copy[sink->delivered++];
+    return WEIR_OK;
+}
+
+static void shards_settle_in_order_until_the_device_fails(void **state)
+{
+    const struct mirrored *trace = *state;
+    uint64_t seed = 6;
+    weir_error error;
+    weir_dedup *dedup;
+    assert_ok(weir_dedup_create(&dedup, &error), &error);
+    for (uint32_t round = 0; round < 16; round++) {
+        struct fake_device fake;
+        const struct collect_options options = on_fake(&fake, &seed);
+        fake.failing_packet = round % 2 ? random_between(&seed, 1, MIRRORED_PACKETS) : 0;
+        struct checking_sink checking = {.trace = trace};
+        struct job job = {
+            .device = &fake.device,
+            .sink = &(weir_sink){.context = &checking, .deliver = check_verdicts},
+            .counters = &(struct counters){{0}},
+            .threads = options.threads,
+            .batch_size = 4 * options.batch_size,
+            .dedup = dedup,
+        };
+        assert_ok(weir_source_open_file(&job.source, trace->all.text, NULL, &error), &error);
+        assert_int_equal(run_dedup(job, &error), round % 2 ? WEIR_ERROR_DEVICE : WEIR_OK);
+        weir_source_close(job.source);
+        assert_int_equal(checking.wrong, 0);
+        if (round % 2)
+            assert_true(checking.delivered < fake.failing_packet);
+        else
+            assert_int_equal(checking.delivered, MIRRORED_PACKETS);
+        assert_was_used_well(&fake);
+    }
+    weir_dedup_destroy(dedup);
+}
+
 int main(void)
 {
     alarm(SECONDS_UNTIL_HUNG);
@@ -218,6 +267,8 @@ int main(void)
         cmocka_unit_test(a_failed_device_ends_the_run_with_nothing_wrong_delivered),
         cmocka_unit_test(a_failed_sink_ends_the_run_even_on_an_idle_pipe),
         cmocka_unit_test(a_limit_ends_the_run_on_an_idle_pipe_with_no_sink),
+        cmocka_unit_test_setup_teardown(shards_settle_in_order_until_the_device_fails,
+                                        mirrored_setup, mirrored_teardown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "pipeline/device/cpu.h"
 #include "tests/support/check.h"
 
 static weir_status pin(struct device *device, void *memory, size_t size, weir_error *error)
@@ -50,6 +51,14 @@ static void give_hits(const struct fake_device *fake, struct fake_stream *stream
     batch->has_more = stream->packet < packets->count;
 }
 
+static weir_status fail_if_due(const struct fake_device *fake, const weir_packets *packets,
+                               weir_error *error)
+{
+    if (fake->failing_packet - packets->first_number < packets->count)
+        return weir_fail(error, WEIR_ERROR_DEVICE, "the fake failed");
+    return WEIR_OK;
+}
+
 static weir_status run(struct device *device, uint32_t index, struct batch *batch,
                        weir_error *error)
 {
@@ -66,14 +75,23 @@ static weir_status run(struct device *device, uint32_t index, struct batch *batc
     take_time(fake, stream);
     give_hits(fake, stream, batch);
     stream->is_busy = false;
-    if (fake->failing_packet - packets->first_number < packets->count)
-        return weir_fail(error, WEIR_ERROR_DEVICE, "the fake failed");
-    return WEIR_OK;
+    return fail_if_due(fake, packets, error);
+}
+
+static weir_status sight(struct device *device, uint32_t index, const struct block *block,
+                         const weir_dedup *dedup, weir_error *error)
+{
+    struct fake_device *fake = (struct fake_device *)device;
+    take_time(fake, &fake->streams[index]);
+    if (fail_if_due(fake, &block->packets, error))
+        return error->status;
+    return cpu_sight(device, index, block, dedup, error);
 }
 
 void fake_device_init(struct fake_device *fake, uint32_t streams, bool runs_in_place)
 {
-    static const struct device_ops ops = {.pin = pin, .unpin = unpin, .fingerprint = run};
+    static const struct device_ops ops = {
+        .pin = pin, .unpin = unpin, .fingerprint = run, .sight = sight};
     *fake = (struct fake_device){.device = {&ops, streams, runs_in_place}, .hits_in_a_part = 1000};
     for (uint32_t i = 0; i < streams; i++)
         fake->streams[i].seed = i;
