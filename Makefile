@@ -46,7 +46,7 @@ LEFT_OUT := $(if $(filter x86_64,$(ARCH)),,$(X86_SOURCES)) \
 sources = $(filter-out $(LEFT_OUT),$(wildcard $(1)))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
-LIBRARY := $(call objects,kernels/*/*.c kernels/*/*.cu io/*.c pipeline/*.c pipeline/*/*.c)
+LIBRARY := $(call objects,kernels/*/*.c kernels/*/*.cu io/*.c io/live/*.c pipeline/*.c pipeline/*/*.c)
 SUPPORT := $(call objects,tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/$(or $(ONLY),*)/test_*.c))
 TEST_SCRIPTS := $(wildcard tests/$(or $(ONLY),*)/test_*.sh)

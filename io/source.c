@@ -35,7 +35,7 @@ weir_status source_seal(weir_source *source, struct block *block, weir_error *er
         status = source->stops_at_limit ? status : WEIR_OK;
         block->is_last = true;
     }
-    block->is_last |= status != WEIR_OK;
+    block->is_last |= status != WEIR_OK || (source->is_stopped && !source->ops->stop);
     block->packets.first_number = source->packets_sealed + 1;
     source->packets_sealed += block->packets.count;
     return status;
@@ -45,6 +45,13 @@ void weir_source_set_limit(weir_source *source, uint64_t count)
 {
     source->has_limit = true;
     source->packets_wanted = count;
+}
+
+void weir_source_stop(weir_source *source)
+{
+    source->is_stopped = true;
+    if (source->ops->stop)
+        source->ops->stop(source);
 }
 
 uint64_t weir_source_size(const weir_source *source)

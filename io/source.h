@@ -5,6 +5,7 @@
 #ifndef IO_SOURCE_H
 #define IO_SOURCE_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include <weir/packets.h>
@@ -40,6 +41,10 @@ struct source_ops {
 
     /* Optional, from any thread. A fill that waits for input returns. */
     void (*interrupt)(weir_source *source);
+    /* Optional, from any thread, once is_stopped is set. With it, the source chooses its last
+     * block, and a fill that waits for input returns. Without it, the next block sealed is the
+     * last. */
+    void (*stop)(weir_source *source);
     void (*close)(weir_source *source);
 
     /* Optional, for a source that many threads fill, but whose blocks come over time. A block is
@@ -48,6 +53,11 @@ struct source_ops {
     /* With has_block: `notice` is to be called when there are new blocks, until it is set to NULL.
      */
     void (*watch)(weir_source *source, void (*notice)(void *context), void *context);
+};
+
+struct live_input {
+    const char *name;
+    uint16_t link_type;
 };
 
 /* The start of each source's own structure. */
@@ -59,6 +69,12 @@ struct weir_source {
      * data_end are that capture's whole records, in order; only pcap's file header is left out. */
     const uint8_t *capture_header;
 
+    /* A live source has no capture header, but these, by each packet's interface number. */
+    const struct live_input *live_inputs;
+    struct inlet *const *inlets;
+    size_t live_input_count;
+
+    atomic_bool is_stopped;
     bool has_limit;
     bool stops_at_limit;     /* by itself, so any failure that it reports came before */
     uint64_t packets_wanted; /* still to pass the filter, if there is a limit */

@@ -42,7 +42,8 @@ weir_status weir_dedup_burst(weir_dedup *dedup, const weir_packet *packets, size
                              weir_verdict *verdicts, weir_error *error);
 
 /* As weir_engine_run, but the sink gets verdicts in place of hits, and its `render` is not called.
- * It also gets batches with no packets. `dedup` starts afresh, and afterwards holds the counters. */
+ * It also gets batches with no packets. `dedup` starts afresh, and afterwards holds the counters.
+ */
 weir_status weir_engine_dedup(weir_engine *engine, weir_dedup *dedup, weir_source *source,
                               const weir_sink *sink, weir_error *error);
 
@@ -64,6 +65,9 @@ uint64_t weir_dedup_count_gaps(const weir_dedup *dedup, unsigned gap_class);
 
 /* Whether many copies came late in the window, or after it. */
 bool weir_dedup_window_looks_short(const weir_dedup *dedup);
+
+/* For weir_loop_options: after this gap, nothing that came before can affect a verdict. */
+uint64_t weir_dedup_loop_gap(const weir_dedup *dedup);
 
 /* Accepts NULL. */
 void weir_dedup_destroy(weir_dedup *dedup);

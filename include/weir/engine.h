@@ -66,7 +66,16 @@ uint64_t weir_engine_get(const weir_engine *engine, weir_setting setting);
 weir_status weir_engine_run(weir_engine *engine, weir_source *source, const weir_sink *sink,
                             weir_error *error);
 
-/* Any thread may call this during a run. */
+/* Only reads: the sink gets the packets with no hits, and every verdict is WEIR_KIND_UNIQUE. */
+weir_status weir_engine_forward(weir_engine *engine, weir_source *source, const weir_sink *sink,
+                                weir_error *error);
+
+/* The nanoseconds within which that share of the run's packets, 0 to 1, went from arrival to the
+ * end of delivery. It errs upwards, by at most 7%. A file's packets arrive when their read begins.
+ */
+uint64_t weir_engine_latency(const weir_engine *engine, double share);
+
+/* Any thread may call this, and weir_engine_latency, during a run. */
 uint64_t weir_engine_counter(const weir_engine *engine, weir_counter counter);
 
 /* Accepts NULL. */

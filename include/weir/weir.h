@@ -6,11 +6,13 @@
 #include <weir/engine.h>
 #include <weir/error.h>
 #include <weir/generate.h>
+#include <weir/live.h>
 #include <weir/output.h>
 #include <weir/packets.h>
 #include <weir/queue.h>
 #include <weir/sink.h>
 #include <weir/source.h>
+#include <weir/transmit.h>
 #include <weir/verdict.h>
 #include <weir/writer.h>
 
