@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/uio.h>
 
 #include <weir/error.h>
@@ -24,6 +25,33 @@ typedef struct weir_output weir_output;
 weir_status weir_output_open(weir_output **output, const char *path, const char *const *in_use,
                              weir_error *error);
 
+/* When a capture writer starts another file. All zero is no rotation. */
+typedef struct weir_rotation {
+    uint64_t size;  /* the most bytes in a file before compression, unless it has only one packet */
+    uint64_t time;  /* the nanoseconds that a file covers: packet time, or the clock's if live */
+    uint32_t files; /* the most that are kept of this output's own, the open one included; 0: all */
+} weir_rotation;
+
+/* Start from {0}. */
+typedef struct weir_output_options {
+    const char *const *in_use; /* as above */
+    /* For a run with no known end. PATH itself is written as it goes, and an existing regular file
+     * is refused with WEIR_ERROR_ARGUMENT unless `overwrite` is set. */
+    bool live;
+    bool overwrite;
+    /* Only for a capture writer. out.pcap.zst stands for out.000001.pcap.zst and so on. Numbers go
+     * on after the highest in the folder, or with `overwrite` start at 1. A pipe, a device or "-"
+     * is refused with WEIR_ERROR_ARGUMENT. */
+    weir_rotation rotation;
+} weir_output_options;
+
+weir_status weir_output_open_with(weir_output **output, const char *path,
+                                  const weir_output_options *options, weir_error *error);
+
+/* A compressed live output holds bytes back for up to a second, and passes them on at a later
+ * write. So that an idle one does too, write to it now and then, if only 0 bytes. The library's
+ * sinks do. */
+
 /* Writes everything at once; only a compressed regular file has a buffer. After a failure, no more
  * bytes are accepted. */
 weir_status weir_output_write(weir_output *output, const void *bytes, size_t size,
@@ -33,7 +61,8 @@ weir_status weir_output_write(weir_output *output, const void *bytes, size_t siz
 weir_status weir_output_write_parts(weir_output *output, const struct iovec *parts, size_t count,
                                     weir_error *error);
 
-/* Where the bytes are while the output is open, and where they stay if it is closed incomplete. */
+/* Where the bytes are while the output is open, and where they stay if it is closed incomplete.
+ * The text is valid until the output rotates. */
 const char *weir_output_path(const weir_output *output);
 
 /* Ends a compressed stream, complete or not. Frees the output, whatever it returns. Accepts NULL.

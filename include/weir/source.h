@@ -41,6 +41,9 @@ weir_status weir_source_open_loop(weir_source **source, const char *const *paths
  * and returns WEIR_OK. */
 void weir_source_stop(weir_source *source);
 
+/* After the run: whether weir_source_stop ended it before the end of the input, or its limit. */
+bool weir_source_was_stopped_early(const weir_source *source);
+
 /* Ends the input after `count` packets have passed the filter. */
 void weir_source_set_limit(weir_source *source, uint64_t count);
 

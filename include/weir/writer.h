@@ -24,8 +24,9 @@ typedef enum weir_selection {
     WEIR_SELECT_ALL_MARKED, /* duplicates get a pcapng comment */
 } weir_selection;
 
-/* Writes packets of `source`, a capture file or a merge, as its run delivers them. The source and
- * the output must outlive the writer. */
+/* Writes packets of `source`, a capture file, a merge, a loop or a live source, as its run delivers
+ * them. The source and the output must outlive the writer. For a live source WEIR_FORMAT_AS_INPUT
+ * is nanosecond pcap if there is one input, and otherwise pcapng. */
 weir_status weir_writer_open(weir_writer **writer, const weir_source *source, weir_output *output,
                              weir_capture_format format, weir_selection selection,
                              weir_error *error);
@@ -36,8 +37,10 @@ weir_sink weir_writer_sink(weir_writer *writer);
 typedef enum weir_writer_counter {
     WEIR_PACKETS_WRITTEN,
     WEIR_NOTES_LEFT_OUT, /* comments, names, statistics and secrets, which pcap has no place for */
+    WEIR_FILES_WRITTEN,  /* begun, those that rotation has since deleted included */
 } weir_writer_counter;
 
+/* Any thread may call this. */
 uint64_t weir_writer_count(const weir_writer *writer, weir_writer_counter counter);
 
 /* Ends the capture and any compressed stream, and frees the writer whatever it returns. Accepts
