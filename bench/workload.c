@@ -66,7 +66,7 @@ static struct answer run_once(const struct workload_run *run, double *seconds)
         .seal = seal,
     };
     struct memory_source source = {{.ops = &ops}, run};
-    struct counters counters = {{0}};
+    struct counters counters = {0};
     const struct job job = {
         .source = &source.source,
         .device = run->device,

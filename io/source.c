@@ -20,9 +20,14 @@ static bool apply_limit(weir_source *source, struct block *block)
     if (source->packets_wanted > 0)
         return false;
 
-    uint32_t end = count == 0 ? block->data_begin : record_end(source, packets, count - 1);
-    block->input_bytes -= block->data_end - end;
-    block->data_end = end;
+    if (block->extents) {
+        for (uint32_t i = count; i < packets->count; i++)
+            block->input_bytes -= packets->length[i];
+    } else {
+        uint32_t end = count == 0 ? block->data_begin : record_end(source, packets, count - 1);
+        block->input_bytes -= block->data_end - end;
+        block->data_end = end;
+    }
     packets->count = count;
     return true;
 }

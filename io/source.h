@@ -14,6 +14,16 @@
 /* A source keeps this many bytes readable before and after a block's packets. */
 enum { BLOCK_PADDING = 128 };
 
+struct extent {
+    uint32_t begin, end;
+};
+
+/* Packets that came together, and when on the monotonic clock. */
+struct arrival {
+    uint64_t time;
+    uint32_t count;
+};
+
 /* The part of a source's own block structure that the pipeline reads, once it is sealed. */
 struct block {
     weir_packets packets;
@@ -23,6 +33,13 @@ struct block {
     bool is_last;
     bool is_cold;           /* filling did not bring the packets into the cache */
     weir_verdict *verdicts; /* where the source wants them, or NULL */
+
+    /* For packets that lie in several ranges of packets.data; otherwise NULL. A device lays those
+     * end to end, and `packed_offset`, data_begin and data_end refer to that. */
+    const struct extent *extents;
+    uint32_t extent_count;
+    const uint32_t *packed_offset;
+    const struct arrival *arrivals; /* in packet order; NULL if they arrive with the fill */
 };
 
 struct source_ops {
@@ -68,6 +85,11 @@ struct weir_source {
     /* The first 24 bytes of a capture, or NULL. With it, the blocks' ranges from data_begin to
      * data_end are that capture's whole records, in order; only pcap's file header is left out. */
     const uint8_t *capture_header;
+
+    /* Where packets lie that are not in the blocks' buffers, or NULL. The pool pins it. */
+    void *memory;
+    size_t memory_size;
+    size_t batch_size; /* set as the run starts */
 
     /* A live source has no capture header, but these, by each packet's interface number. */
     const struct live_input *live_inputs;

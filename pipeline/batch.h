@@ -2,6 +2,8 @@
 #ifndef PIPELINE_BATCH_H
 #define PIPELINE_BATCH_H
 
+#include <stdlib.h>
+
 #include "io/source.h"
 
 /* What the host counts of a batch. */
@@ -23,10 +25,25 @@ struct batch {
     uint64_t payload_bytes; /* of the whole batch, by its last part */
 
     weir_verdict *verdicts; /* in `stage_memory`, or the block's */
+    size_t stage_capacity;  /* in packets */
     void *stage_memory;     /* from malloc, and freed with the pool */
 
     struct tally tally;
+    uint64_t fill_time;
 };
+
+/* Makes `stage_memory`, which starts zeroed, hold a head and a part for each packet. False, with
+ * errno, on failure. */
+static inline bool batch_reserve(struct batch *batch, size_t head, size_t for_each_packet)
+{
+    const size_t count = batch->block->packets.count;
+    if (batch->stage_memory && count <= batch->stage_capacity)
+        return true;
+    free(batch->stage_memory);
+    batch->stage_capacity = count + count / 4;
+    batch->stage_memory = calloc(1, head + batch->stage_capacity * for_each_packet);
+    return batch->stage_memory != NULL;
+}
 
 static inline weir_results batch_results(const struct batch *batch)
 {

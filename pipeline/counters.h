@@ -3,14 +3,17 @@
 #define PIPELINE_COUNTERS_H
 
 #include <stdatomic.h>
-#include <time.h>
 
 #include <weir/engine.h>
+
+#include "io/clock.h"
+#include "pipeline/latency.h"
 
 enum { COUNTERS = WEIR_RUN_NANOSECONDS + 1 };
 
 struct counters {
     _Atomic uint64_t value[COUNTERS];
+    struct latencies latencies;
 };
 
 static inline uint64_t counter_get(const struct counters *counters, weir_counter counter)
@@ -26,13 +29,6 @@ static inline void counter_set(struct counters *counters, weir_counter counter, 
 static inline void counter_add(struct counters *counters, weir_counter counter, uint64_t more)
 {
     counter_set(counters, counter, counter_get(counters, counter) + more);
-}
-
-static inline uint64_t nanoseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 #endif

@@ -139,6 +139,7 @@ static weir_status plan_job(weir_engine *engine, weir_source *source, const weir
 {
     for (size_t counter = 0; counter < COUNTERS; counter++)
         counter_set(&engine->counters, (weir_counter)counter, 0);
+    latencies_clear(&engine->counters.latencies);
     if (sink && !sink->deliver)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "a sink needs a deliver function");
     if (weir_engine_activate(engine, error))
@@ -167,6 +168,18 @@ weir_status weir_engine_dedup(weir_engine *engine, weir_dedup *dedup, weir_sourc
 {
     struct job job = {.dedup = dedup};
     return plan_job(engine, source, sink, &job, error) ? error->status : run_dedup(job, error);
+}
+
+weir_status weir_engine_forward(weir_engine *engine, weir_source *source, const weir_sink *sink,
+                                weir_error *error)
+{
+    struct job job = {.stage = &forward_stage};
+    return plan_job(engine, source, sink, &job, error) ? error->status : run_job(&job, error);
+}
+
+uint64_t weir_engine_latency(const weir_engine *engine, double share)
+{
+    return latencies_within(&engine->counters.latencies, share);
 }
 
 struct device *engine_device(const weir_engine *engine)

@@ -15,6 +15,26 @@ static struct tally tally_packets(const weir_packets *packets)
     return tally;
 }
 
+static void count_latencies(struct latencies *latencies, const struct batch *batch)
+{
+    const uint64_t now = nanoseconds_now();
+    uint32_t left = batch->block->packets.count;
+    const struct arrival with_the_fill = {batch->fill_time, left};
+    const struct arrival *arrival =
+        batch->block->arrivals ? batch->block->arrivals : &with_the_fill;
+    for (; left > 0; arrival++) {
+        const uint32_t count = arrival->count < left ? arrival->count : left;
+        latencies_add(latencies, now - arrival->time, count);
+        left -= count;
+    }
+}
+
+void job_fill(const struct job *job, struct batch *batch, uint64_t sequence)
+{
+    batch->fill_time = nanoseconds_now();
+    job->source->ops->fill(job->source, batch->block, sequence);
+}
+
 weir_status job_admit(const struct job *job, struct batch *batch, weir_error *error)
 {
     return job->stage->admit && !is_empty(batch) ? job->stage->admit(job, batch, error) : WEIR_OK;
@@ -58,6 +78,7 @@ weir_status job_commit(const struct job *job, struct batch *batch, weir_error *e
     counter_add(counters, WEIR_INPUT_BYTES, batch->block->input_bytes);
     counter_add(counters, WEIR_BYTES_IN, batch->tally.bytes);
     counter_add(counters, WEIR_PACKETS_FILTERED, batch->tally.filtered);
+    count_latencies(&counters->latencies, batch);
     if (job->stage->retire && !is_empty(batch))
         job->stage->retire(job, batch);
 

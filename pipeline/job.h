@@ -18,6 +18,9 @@ struct job {
     weir_dedup *dedup; /* for dedup_stage */
 };
 
+/* In parallel. */
+void job_fill(const struct job *job, struct batch *batch, uint64_t sequence);
+
 /* In order, once the source has sealed the batch. */
 weir_status job_admit(const struct job *job, struct batch *batch, weir_error *error);
 

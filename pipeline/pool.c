@@ -41,10 +41,23 @@ static bool create_batch(struct batch *batch, const struct pool_plan *plan, uint
            (batch->rendered = reallocarray(NULL, batch->hit_capacity, plan->rendered_per_hit));
 }
 
+static weir_status pin(const struct pool *pool, void **pinned, void *memory, size_t size,
+                       weir_error *error)
+{
+    struct device *device = pool->plan.device;
+    if (!device->ops->pin || !memory)
+        return WEIR_OK;
+    if (device->ops->pin(device, memory, size, error))
+        return error->status;
+    *pinned = memory;
+    return WEIR_OK;
+}
+
 weir_status pool_create(struct pool *pool, const struct pool_plan *plan, uint32_t count,
                         weir_error *error)
 {
-    *pool = (struct pool){.plan = *plan, .memory_size = count * pinned_size(plan)};
+    *pool = (struct pool){.plan = *plan,
+                          .memory_size = PAGE + count * pinned_size(plan)}; /* never empty */
     pool->memory = memory_map(pool->memory_size);
     pool->batches = calloc(count, sizeof *pool->batches);
     bool has_memory = pool->memory && pool->batches;
@@ -57,12 +70,9 @@ weir_status pool_create(struct pool *pool, const struct pool_plan *plan, uint32_
 
     /* Huge pages are faster to fault in and to pin. This is only advice, so it may fail. */
     madvise(pool->memory, pool->memory_size, MADV_HUGEPAGE);
-    if (!plan->device->ops->pin)
-        return WEIR_OK;
-    weir_status status =
-        plan->device->ops->pin(plan->device, pool->memory, pool->memory_size, error);
-    pool->is_pinned = status == WEIR_OK;
-    return status;
+    if (pin(pool, &pool->pinned[0], pool->memory, pool->memory_size, error))
+        return error->status;
+    return pin(pool, &pool->pinned[1], plan->source->memory, plan->source->memory_size, error);
 }
 
 void pool_destroy(struct pool *pool)
@@ -74,7 +84,8 @@ void pool_destroy(struct pool *pool)
         free(pool->batches[i].stage_memory);
     }
     free(pool->batches);
-    if (pool->is_pinned)
-        pool->plan.device->ops->unpin(pool->plan.device, pool->memory);
+    for (size_t i = 0; i < sizeof pool->pinned / sizeof *pool->pinned; i++)
+        if (pool->pinned[i])
+            pool->plan.device->ops->unpin(pool->plan.device, pool->pinned[i]);
     memory_unmap(pool->memory, pool->memory_size);
 }

@@ -18,7 +18,7 @@ struct pool {
     uint32_t count;
     uint8_t *memory; /* what the device copies from and to */
     size_t memory_size;
-    bool is_pinned;
+    void *pinned[2]; /* that memory and the source's, once they are */
 };
 
 /* The memory that one batch can come to use. */

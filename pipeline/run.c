@@ -55,6 +55,7 @@ weir_status run_job(const struct job *job, weir_error *error)
         .holds_hits = job->stage->gives_hits,
         .rendered_per_hit = renders ? job->sink->bytes_per_hit : 0,
     };
+    job->source->batch_size = plan.batch_size;
     uint64_t blocks = size ? size / plan.batch_size + 1 : UINT32_MAX;
     bool one_reader_is_enough = job->source->is_sequential && !job->device->runs_in_place;
     uint32_t threads = one_reader_is_enough ? 1 : (uint32_t)at_most(job->threads, blocks);

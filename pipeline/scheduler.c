@@ -278,7 +278,7 @@ static void fill(struct scheduler *scheduler, struct slot *slot)
     if (source->ops->has_block && can_fill(scheduler))
         wake_a_reader(scheduler);
     pthread_mutex_unlock(&scheduler->lock);
-    source->ops->fill(source, slot->batch->block, slot->sequence);
+    job_fill(scheduler->job, slot->batch, slot->sequence);
     pthread_mutex_lock(&scheduler->lock);
     slot->state = FILLED;
     seal_in_order(scheduler);

@@ -26,6 +26,6 @@ struct stage {
     bool gives_hits;
 };
 
-extern const struct stage fingerprint_stage, dedup_stage;
+extern const struct stage fingerprint_stage, dedup_stage, forward_stage;
 
 #endif

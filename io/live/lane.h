@@ -45,7 +45,7 @@ struct lane {
 static inline uint8_t *lane_add(struct lane *lane, int64_t time, uint32_t length,
                                 uint32_t wire_length, weir_direction direction)
 {
-    if (length > lane->size - lane->offset) {
+    if (length >= lane->size - lane->offset) {
         lane->end.byte += lane->size - lane->offset;
         lane->offset = 0;
     }

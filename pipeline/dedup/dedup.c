@@ -63,6 +63,11 @@ uint64_t weir_dedup_get(const weir_dedup *dedup, weir_dedup_setting setting)
     return (size_t)setting < DEDUP_SETTINGS ? dedup->setting[setting] : 0;
 }
 
+uint64_t weir_dedup_loop_gap(const weir_dedup *dedup)
+{
+    return rule_reach(dedup->setting[WEIR_DEDUP_WINDOW]);
+}
+
 weir_status dedup_lacks_memory(weir_error *error)
 {
     return weir_fail_errno(error, "cannot remember the packets in the window");

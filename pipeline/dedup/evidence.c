@@ -5,8 +5,6 @@
 #include "kernels/dedup/digest.h"
 #include "pipeline/dedup/history.h"
 
-#define LAPSE UINT64_C(60000000000)
-
 enum {
     MIN_SLOTS = 8,
     /* Evidence that was used within this many packets is not thrown out for a stray timestamp. */
@@ -69,7 +67,7 @@ static uint32_t gather(struct evidence_group *group, uint32_t limit, int64_t now
     uint32_t count = 0;
     for (uint32_t i = 0; i < group->slot_count; i++) {
         const struct proven *proven = &group->slots[i];
-        if (proven->count > 0 && (time_apart(now, proven->time) <= LAPSE ||
+        if (proven->count > 0 && (time_apart(now, proven->time) <= EVIDENCE_LAPSE ||
                                   position - proven->position < RECENT_PACKETS))
             group->slots[count++] = *proven;
     }
@@ -119,7 +117,7 @@ bool evidence_covers(struct evidence *evidence, const struct sighting *repeat, u
     if (!group->slots)
         return false;
     struct proven *proven = find(group, repeat->addresses, evidence->salt);
-    if (count > proven->count || time_apart(repeat->time, proven->time) > LAPSE)
+    if (count > proven->count || time_apart(repeat->time, proven->time) > EVIDENCE_LAPSE)
         return false;
     proven->position = position;
     proven->time = repeat->time;

@@ -4,6 +4,8 @@
 
 #include "kernels/dedup/sighting.h"
 
+#define EVIDENCE_LAPSE UINT64_C(60000000000)
+
 /* Address pairs fall into fixed groups. Each has a share of the memory and belongs to one shard, so
  * what is forgotten does not depend on the count of shards. */
 enum { GROUP_BITS = 8, GROUPS = 1 << GROUP_BITS };

@@ -48,6 +48,12 @@ static bool is_late_copy(const struct rule *rule, weir_kind kind, uint64_t gap)
            (gap <= LATE_NANOSECONDS || gap <= LATE_WINDOWS * rule->window);
 }
 
+uint64_t rule_reach(uint64_t window)
+{
+    const uint64_t late = LATE_WINDOWS * window;
+    return (late > EVIDENCE_LAPSE ? late : EVIDENCE_LAPSE) + LATE_NANOSECONDS;
+}
+
 bool rule_apply(const struct rule *rule, struct evidence *evidence, struct sighting *kept,
                 const struct sighting *repeat, uint64_t position, weir_verdict *verdict)
 {

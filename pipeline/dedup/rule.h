@@ -12,6 +12,9 @@ struct rule {
     bool drops_ambiguous;
 };
 
+/* A gap after which no earlier packet can affect a verdict. */
+uint64_t rule_reach(uint64_t window);
+
 /* Sets all of the verdict but its distance, and counts the sighting in `kept`.
  * False, with errno, if memory runs out. */
 bool rule_apply(const struct rule *rule, struct evidence *evidence, struct sighting *kept,

@@ -5,7 +5,8 @@
 /* Packs the metadata, and makes room on the device. */
 static cudaError_t describe(struct cuda_stream *stream, const struct batch *batch)
 {
-    const weir_packets *packets = &batch->block->packets;
+    const weir_packets uploaded = cuda_uploaded_view(batch->block);
+    const weir_packets *packets = &uploaded;
     const uint32_t begin = cuda_upload_begin(batch->block);
     RETURN_IF_CUDA_FAILS(cuda_stream_reserve_frames(stream, packets->count));
     uint64_t frame_bytes = gpu_frames_pack(stream->host_frames.memory, packets, begin);

@@ -27,7 +27,8 @@ static void remember(const struct history *history, const weir_packets *packets,
 cudaError_t cuda_stream_sight(struct cuda_stream *stream, const struct block *block,
                               const weir_dedup *dedup, const struct secret *secret)
 {
-    const weir_packets *packets = &block->packets;
+    const weir_packets uploaded = cuda_uploaded_view(block);
+    const weir_packets *packets = &uploaded;
     RETURN_IF_CUDA_FAILS(cuda_stream_reserve_data(stream, block));
     RETURN_IF_CUDA_FAILS(
         cuda_reserve(&stream->host_frames, ON_HOST, packets->count * sizeof(struct gpu_packet)));

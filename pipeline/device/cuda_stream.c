@@ -96,9 +96,24 @@ cudaError_t cuda_stream_reserve_data(struct cuda_stream *stream, const struct bl
 
 cudaError_t cuda_stream_upload(struct cuda_stream *stream, const struct block *block)
 {
-    const uint32_t begin = cuda_upload_begin(block);
-    return cudaMemcpyAsync(stream->data.memory, block->packets.data + begin,
-                           block->data_end - begin, cudaMemcpyHostToDevice, stream->stream);
+    const struct extent whole = {cuda_upload_begin(block), block->data_end};
+    const struct extent *extents = block->extents ? block->extents : &whole;
+    uint8_t *to = stream->data.memory;
+    for (uint32_t i = 0; i < (block->extents ? block->extent_count : 1); i++) {
+        const size_t size = extents[i].end - extents[i].begin;
+        RETURN_IF_CUDA_FAILS(cudaMemcpyAsync(to, block->packets.data + extents[i].begin, size,
+                                             cudaMemcpyHostToDevice, stream->stream));
+        to += size;
+    }
+    return cudaSuccess;
+}
+
+weir_packets cuda_uploaded_view(const struct block *block)
+{
+    weir_packets packets = block->packets;
+    if (block->extents)
+        packets.offset = block->packed_offset;
+    return packets;
 }
 
 cudaError_t cuda_stream_wait(struct cuda_stream *stream)

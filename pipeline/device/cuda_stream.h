@@ -39,6 +39,8 @@ void cuda_stream_close(struct cuda_stream *stream);
 
 /* A block's data goes to stream->data, from this offset on. */
 uint32_t cuda_upload_begin(const struct block *block);
+/* With the offsets that hold there, before that one is taken off. */
+weir_packets cuda_uploaded_view(const struct block *block);
 cudaError_t cuda_stream_reserve_data(struct cuda_stream *stream, const struct block *block);
 cudaError_t cuda_stream_reserve_frames(struct cuda_stream *stream, size_t count);
 cudaError_t cuda_stream_upload(struct cuda_stream *stream, const struct block *block);

@@ -1,13 +1,10 @@
 /* Deduplicates batches. A device makes the sightings, and the host's shards judge them. */
 #include "pipeline/dedup/dedup.h"
 
-#include <stdlib.h>
-
 #include "pipeline/job.h"
 
 /* A batch's candidates, sorted by shard. Its verdicts follow them. */
 struct dockets {
-    uint32_t capacity;
     uint32_t shard_begin[MAX_SHARDS + 2];
     _Alignas(16) struct candidate candidates[];
 };
@@ -25,24 +22,10 @@ static weir_status admit(const struct job *job, struct batch *batch, weir_error 
     return WEIR_OK;
 }
 
-static weir_verdict *own_verdicts(struct dockets *dockets)
-{
-    return (weir_verdict *)(dockets->candidates + dockets->capacity);
-}
-
-static bool reserve(struct batch *batch, uint32_t count)
+static weir_verdict *own_verdicts(const struct batch *batch)
 {
     struct dockets *dockets = batch->stage_memory;
-    if (dockets && count <= dockets->capacity)
-        return true;
-    free(dockets);
-    const uint32_t capacity = count + count / 4;
-    batch->stage_memory = dockets =
-        malloc(sizeof *dockets + capacity * (sizeof(struct candidate) + sizeof(weir_verdict)));
-    if (!dockets)
-        return false;
-    dockets->capacity = capacity;
-    return true;
+    return (weir_verdict *)(dockets->candidates + batch->stage_capacity);
 }
 
 /* A counting sort, with a last pile for the packets that need no verdict. */
@@ -54,7 +37,7 @@ static void sort_by_shard(const weir_dedup *dedup, struct batch *batch)
     /* The verdicts' memory is free until they are cleared. */
     struct ticket {
         uint32_t tag, pile, rank;
-    } *tickets = (struct ticket *)own_verdicts(dockets);
+    } *tickets = (struct ticket *)own_verdicts(batch);
     uint32_t sizes[MAX_SHARDS + 1] = {0};
     for (uint32_t i = 0; i < count;) {
         const struct sighting *sighting = history_at(&dedup->history, position_of(batch) + i);
@@ -76,14 +59,14 @@ static void sort_by_shard(const weir_dedup *dedup, struct batch *batch)
 static weir_status run(const struct job *job, uint32_t stream, struct batch *batch,
                        weir_error *error)
 {
-    if (!reserve(batch, batch->block->packets.count))
+    if (!batch_reserve(batch, sizeof(struct dockets),
+                       sizeof(struct candidate) + sizeof(weir_verdict)))
         return dedup_lacks_memory(error);
     history_prepare(&job->dedup->history, position_of(batch), batch->block->packets.count);
     if (job->device->ops->sight(job->device, stream, batch->block, job->dedup, error))
         return error->status;
     sort_by_shard(job->dedup, batch);
-    batch->verdicts =
-        batch->block->verdicts ? batch->block->verdicts : own_verdicts(batch->stage_memory);
+    batch->verdicts = batch->block->verdicts ? batch->block->verdicts : own_verdicts(batch);
     memset(batch->verdicts, 0, batch->block->packets.count * sizeof *batch->verdicts);
     return WEIR_OK;
 }

@@ -169,7 +169,7 @@ static void a_failed_sink_ends_the_run_even_on_an_idle_pipe(void **state)
         struct failing_sink failing = {.failing_packet =
                                            round % 2 ? FEW : random_between(&seed, 1, FEW)};
         const weir_sink sink = {.context = &failing, .deliver = deliver_until};
-        struct counters counters = {{0}};
+        struct counters counters = {0};
         weir_error error;
         int ends[2];
         assert_int_equal(
@@ -196,7 +196,7 @@ static void a_limit_ends_the_run_on_an_idle_pipe_with_no_sink(void **state)
         struct fake_device fake;
         struct collect_options options = on_fake(&fake, &seed);
         options.limit = &limit;
-        struct counters counters = {{0}};
+        struct counters counters = {0};
         weir_error error;
         int ends[2];
         assert_ok(run_on(idle_pipe(&capture, ends).text, options, NULL, &counters, &error), &error);
@@ -240,7 +240,7 @@ static void shards_settle_in_order_until_the_device_fails(void **state)
         struct job job = {
             .device = &fake.device,
             .sink = &(weir_sink){.context = &checking, .deliver = check_verdicts},
-            .counters = &(struct counters){{0}},
+            .counters = &(struct counters){0},
             .threads = options.threads,
             .batch_size = 4 * options.batch_size,
             .dedup = dedup,

@@ -55,7 +55,7 @@ weir_sink collecting_sink(struct collection *collection)
 
 static void run(struct collection *collection, weir_source *source, struct collect_options options)
 {
-    struct counters counters = {{0}};
+    struct counters counters = {0};
     const weir_sink sink = collecting_sink(collection);
     const struct job job = {source,
                             options.device,
