@@ -236,11 +236,12 @@ static void shards_settle_in_order_until_the_device_fails(void **state)
         struct fake_device fake;
         const struct collect_options options = on_fake(&fake, &seed);
         fake.failing_packet = round % 2 ? random_between(&seed, 1, MIRRORED_PACKETS) : 0;
+        struct counters counters = {0};
         struct checking_sink checking = {.trace = trace};
         struct job job = {
             .device = &fake.device,
             .sink = &(weir_sink){.context = &checking, .deliver = check_verdicts},
-            .counters = &(struct counters){0},
+            .counters = &counters,
             .threads = options.threads,
             .batch_size = 4 * options.batch_size,
             .dedup = dedup,
