@@ -35,12 +35,15 @@ static bool apply_limit(weir_source *source, struct block *block)
 weir_status source_seal(weir_source *source, struct block *block, weir_error *error)
 {
     weir_status status = source->ops->seal(source, block, error);
+    if (source->is_stopped && !source->ops->stop && !block->is_last && status == WEIR_OK)
+        block->is_last = source->was_stopped_early = true;
     if (source->has_limit && apply_limit(source, block)) {
         /* Damage past the last packet wanted is no concern of this run. */
         status = source->stops_at_limit ? status : WEIR_OK;
         block->is_last = true;
+        source->was_stopped_early = false;
     }
-    block->is_last |= status != WEIR_OK || (source->is_stopped && !source->ops->stop);
+    block->is_last |= status != WEIR_OK;
     block->packets.first_number = source->packets_sealed + 1;
     source->packets_sealed += block->packets.count;
     return status;
@@ -57,6 +60,11 @@ void weir_source_stop(weir_source *source)
     source->is_stopped = true;
     if (source->ops->stop)
         source->ops->stop(source);
+}
+
+bool weir_source_was_stopped_early(const weir_source *source)
+{
+    return source->was_stopped_early;
 }
 
 uint64_t weir_source_size(const weir_source *source)

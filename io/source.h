@@ -14,7 +14,7 @@
 /* A source keeps this many bytes readable before and after a block's packets. */
 enum { BLOCK_PADDING = 128 };
 
-struct extent {
+struct data_range {
     uint32_t begin, end;
 };
 
@@ -36,7 +36,7 @@ struct block {
 
     /* For packets that lie in several ranges of packets.data; otherwise NULL. A device lays those
      * end to end, and `packed_offset`, data_begin and data_end refer to that. */
-    const struct extent *extents;
+    const struct data_range *extents;
     uint32_t extent_count;
     const uint32_t *packed_offset;
     const struct arrival *arrivals; /* in packet order; NULL if they arrive with the fill */
@@ -97,6 +97,7 @@ struct weir_source {
     size_t live_input_count;
 
     atomic_bool is_stopped;
+    bool was_stopped_early;
     bool has_limit;
     bool stops_at_limit;     /* by itself, so any failure that it reports came before */
     uint64_t packets_wanted; /* still to pass the filter, if there is a limit */

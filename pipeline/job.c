@@ -58,13 +58,19 @@ weir_status job_settle(const struct job *job, uint32_t shard, struct batch *batc
 weir_status job_deliver_part(const struct job *job, const struct batch *batch, weir_error *error)
 {
     static const weir_verdict none;
-    if (!job->sink || (is_empty(batch) && job->stage->gives_hits))
+    if (!job->sink)
         return WEIR_OK;
-    weir_results results = batch_results(batch);
-    if (is_empty(batch))
-        results.verdicts = &none;
-    return job->sink->deliver(job->sink->context, &results, batch->rendered, batch->rendered_size,
-                              error);
+    if (!is_empty(batch)) {
+        const weir_results results = batch_results(batch);
+        return job->sink->deliver(job->sink->context, &results, batch->rendered,
+                                  batch->rendered_size, error);
+    }
+    /* A live source's empty batches let any sink keep time. */
+    if (job->stage->gives_hits && !job->source->live_inputs)
+        return WEIR_OK;
+    const weir_results nothing = {&batch->block->packets, batch->hits,
+                                  .verdicts = job->stage->gives_hits ? NULL : &none};
+    return job->sink->deliver(job->sink->context, &nothing, batch->rendered, 0, error);
 }
 
 weir_status job_commit(const struct job *job, struct batch *batch, weir_error *error)

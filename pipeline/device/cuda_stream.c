@@ -96,8 +96,8 @@ cudaError_t cuda_stream_reserve_data(struct cuda_stream *stream, const struct bl
 
 cudaError_t cuda_stream_upload(struct cuda_stream *stream, const struct block *block)
 {
-    const struct extent whole = {cuda_upload_begin(block), block->data_end};
-    const struct extent *extents = block->extents ? block->extents : &whole;
+    const struct data_range whole = {cuda_upload_begin(block), block->data_end};
+    const struct data_range *extents = block->extents ? block->extents : &whole;
     uint8_t *to = stream->data.memory;
     for (uint32_t i = 0; i < (block->extents ? block->extent_count : 1); i++) {
         const size_t size = extents[i].end - extents[i].begin;
