@@ -114,30 +114,6 @@ static weir_status find_link_type(const struct netdev *device, uint16_t *link_ty
     }
 }
 
-static bool would_read_back(const struct inlet *inlet, const struct netdev *output)
-{
-    if (!inlet->interface)
-        return inlet->link_type == DLT_LINUX_SLL2; /* `any` */
-    if (output->hardware == ARPHRD_LOOPBACK)
-        return inlet->interface == output->index;
-    return output->peer_namespace == OWN_NAMESPACE && inlet->interface == output->peer;
-}
-
-static weir_status refuse_loops(const struct netdev *output, struct inlets inlets,
-                                weir_error *error)
-{
-    for (size_t at = 0; at < inlets.count; at++) {
-        if (!would_read_back(inlets.each[at], output))
-            continue;
-        char input[IF_NAMESIZE] = "any";
-        if_indextoname(inlets.each[at]->interface, input);
-        return weir_fail(error, WEIR_ERROR_ARGUMENT,
-                         "what is sent on %s would be read back from %s: choose another output",
-                         output->name, input);
-    }
-    return WEIR_OK;
-}
-
 static weir_status open_socket(struct libpcap_outlet *self, weir_error *error)
 {
     /* With protocol 0 it receives nothing. */
@@ -179,7 +155,7 @@ weir_status libpcap_open_outlet(struct outlet **outlet, const char *name, struct
     if (status == WEIR_OK)
         status = find_link_type(&self->device, &self->outlet.link_type, error);
     if (status == WEIR_OK)
-        status = refuse_loops(&self->device, inlets, error);
+        status = netdev_refuse_loops(&self->device, inlets, error);
     if (status == WEIR_OK)
         status = open_socket(self, error);
     if (status != WEIR_OK) {

@@ -4,6 +4,8 @@
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
+#include <net/if_arp.h>
+#include <pcap/dlt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -188,6 +190,30 @@ weir_status netdev_refuse_merging(int netlink, const struct netdev *device, weir
     free(features.names);
     free(features.states);
     return status;
+}
+
+static bool would_read_back(const struct inlet *inlet, const struct netdev *output)
+{
+    if (!inlet->interface)
+        return inlet->link_type == DLT_LINUX_SLL2; /* `any` */
+    if (output->hardware == ARPHRD_LOOPBACK)
+        return inlet->interface == output->index;
+    return output->peer_namespace == OWN_NAMESPACE && inlet->interface == output->peer;
+}
+
+weir_status netdev_refuse_loops(const struct netdev *output, struct inlets inlets,
+                                weir_error *error)
+{
+    for (size_t at = 0; at < inlets.count; at++) {
+        if (!would_read_back(inlets.each[at], output))
+            continue;
+        char input[IF_NAMESIZE] = "any";
+        if_indextoname(inlets.each[at]->interface, input);
+        return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                         "what is sent on %s would be read back from %s: choose another output",
+                         output->name, input);
+    }
+    return WEIR_OK;
 }
 
 weir_status netdev_fail_forbidden(weir_error *error, const char *action, const char *name)

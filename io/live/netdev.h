@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include <weir/error.h>
+#include "io/live/driver.h"
 
 struct netdev {
     char name[IF_NAMESIZE];
@@ -33,6 +33,10 @@ bool netdev_find_peer(int netlink, const struct netdev *device, struct netdev *p
 
 /* Fails, with the command that mends it, if the interface joins the frames that it receives. */
 weir_status netdev_refuse_merging(int netlink, const struct netdev *device, weir_error *error);
+
+/* Fails if an inlet would receive what is sent on `output` past its queueing discipline. */
+weir_status netdev_refuse_loops(const struct netdev *output, struct inlets inlets,
+                                weir_error *error);
 
 /* Failures that inputs and outputs share. `action` is such as "capture on". */
 weir_status netdev_fail_forbidden(weir_error *error, const char *action, const char *name);
