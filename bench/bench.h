@@ -53,7 +53,8 @@ weir_trace_totals generate_capture(const char *path, const weir_trace_options *o
 weir_trace_totals generate_into(const weir_sink *sink, const weir_trace_options *options);
 
 /* A tenth of the packets are copies. `rate` spaces the timestamps. */
-enum { MIXED_SIZES = 0, MILLION = 1000000 };
+enum { MIXED_SIZES = 0 };
+#define MILLION UINT64_C(1000000)
 weir_trace_options trace_with_copies(uint64_t frame_size, uint64_t packets, uint64_t rate);
 
 /* The sections. `weir` is the command's path. */

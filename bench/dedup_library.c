@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bench/workload.h"
+#include "io/generate_record.h"
 #include "io/memory.h"
 
 enum { RUNS = 5, BURST = 32, IN_FLIGHT = 64 };
@@ -47,6 +48,23 @@ static struct held_trace hold(weir_trace_options options)
     trace.duplicates =
         generate_into(&(weir_sink){.context = &trace, .deliver = hold_packets}, &options)
             .duplicates;
+    return trace;
+}
+
+/* The generator's copies follow within 20 packets. These are up to 40 ms late, so that the original
+ * is in no cache, and the count proves the whole window. */
+static struct held_trace hold_with_distant_copies(uint64_t packets, uint64_t rate)
+{
+    enum { FRAME = 64, ONE_COPY_IN = 10 };
+    weir_trace_options options = trace_with_copies(FRAME, packets, rate);
+    options.duplicates = 0;
+    struct held_trace trace = hold(options);
+    for (size_t i = ONE_COPY_IN; i < trace.count; i += ONE_COPY_IN) {
+        const size_t reach = (i < rate / 25 ? i : rate / 25) / ONE_COPY_IN;
+        const size_t original = i - 1 - trace_random(0, i) % reach * ONE_COPY_IN;
+        memcpy(trace.data + i * FRAME, trace.packets[original].data, FRAME);
+        trace.duplicates++;
+    }
     return trace;
 }
 
@@ -110,6 +128,10 @@ static void bench_bursts(void)
     struct held_trace trace = hold(trace_with_copies(64, 15 * MILLION, 15 * MILLION));
     print_figure("64-byte packets at 15 Mpps, bursts of 32", burst_mpps(&trace, BURST), "Mpps",
                  "one at a time", burst_mpps(&trace, 1));
+    let_go(&trace);
+    trace = hold_with_distant_copies(15 * MILLION, 15 * MILLION);
+    print_figure("the same, with copies up to 40 ms late", burst_mpps(&trace, BURST), "Mpps", NULL,
+                 0);
     let_go(&trace);
     trace = hold(trace_with_copies(MIXED_SIZES, 2 * MILLION, 5 * MILLION));
     print_figure("mixed sizes at 5 Mpps, bursts of 32", burst_mpps(&trace, BURST), "Mpps", NULL, 0);
@@ -175,6 +197,10 @@ static void bench_small_packets(void)
     bench_queue("defaults", &trace, WEIR_BACKEND_AUTO, millions, "Mpps");
     if (has_gpu())
         bench_queue("cuda", &trace, WEIR_BACKEND_CUDA, millions, "Mpps");
+    let_go(&trace);
+    trace = hold_with_distant_copies(50 * MILLION, 100 * MILLION);
+    bench_queue("defaults, with copies up to 40 ms late", &trace, WEIR_BACKEND_AUTO, millions,
+                "Mpps");
     let_go(&trace);
 }
 

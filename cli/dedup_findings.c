@@ -108,7 +108,7 @@ static void print_short_window(const weir_dedup *dedup)
     if (late > 0)
         fprintf(stderr, "it missed at least %s", count_of(late, "late duplicate").text);
     else
-        fputs("many copies came near its end", stderr);
+        fputs("many copies came near its end, or after it", stderr);
     fprintf(stderr, "; try --window %s\n", duration_of(longer, "").text);
 }
 

@@ -101,7 +101,8 @@ static void place_streams(struct merge *merge)
             earliest = turn->time;
     }
     for (struct turn *turn = merge->heap; turn < merge->heap + merge->heap_size; turn++)
-        if (turn->member->input.is_stream && jumps_ahead(turn->time, earliest))
+        if (turn->member->input.is_stream &&
+            jumps_ahead(&turn->member->input, turn->time, earliest))
             turn->time = merge_input_due_time(&turn->member->input);
 }
 
@@ -118,12 +119,20 @@ static void start(struct merge *merge, struct byte_buffer *out)
         pcapng_merge_add_interfaces(&merge->pcapng, out, &merge->members[i].pcapng);
 }
 
+static void add_failure(weir_error *first, const weir_error *later)
+{
+    const weir_error before = *first;
+    weir_fail(first, before.status, "%s; %s", before.message, later->message);
+}
+
 static void retire(struct merge *merge, struct member *member)
 {
     const weir_status status = member->input.failure.status;
     const bool is_fatal = ends_the_merge(status);
     if (is_fatal || (status != WEIR_OK && merge->failure.status == WEIR_OK))
         merge->failure = member->input.failure;
+    else if (status != WEIR_OK)
+        add_failure(&merge->failure, &member->input.failure);
     merge_input_put_away(&member->input);
     merge->heap[0] = merge->heap[--merge->heap_size];
     if (is_fatal)
@@ -261,7 +270,7 @@ static bool step(struct merge *merge, struct merged_block *block)
         take_run(merge, block, member, deadline);
         return true;
     }
-    const bool is_doubtful = jumps_ahead(time, deadline);
+    const bool is_doubtful = jumps_ahead(input, time, deadline);
     if (is_doubtful && !may_read)
         return false;
     merge->heap[0].time = is_doubtful ? merge_input_due_time(input) : time;

@@ -6,7 +6,7 @@
 #include "io/file_source.h"
 #include "io/memory.h"
 
-enum { MAX_CHUNKS = 64, WITNESSES = 3 };
+enum { MAX_CHUNKS = 64, STREAM_WITNESSES = 3, FILE_WITNESSES = 9 };
 
 static void note_descriptor(struct merge_input *input, bool is_held)
 {
@@ -189,22 +189,23 @@ int64_t merge_input_next_time(struct merge_input *input)
     return time;
 }
 
-/* One later packet cannot tell a time that is ahead from its own being behind, so three vote. */
+/* One later packet cannot tell a time that is ahead from its own being behind, so several vote. */
 int64_t merge_input_due_time(struct merge_input *input)
 {
     struct lookout lookout = start_looking(input);
     int64_t time;
     if (!look_further(input, &lookout, &time))
         return WEIR_NO_TIME;
+    const int half = (input->is_stream ? STREAM_WITNESSES : FILE_WITNESSES) / 2;
     int against = 0;
     int in_favour = 0;
     int64_t instead = time;
     int64_t later;
-    while (against <= WITNESSES / 2 && in_favour <= WITNESSES / 2 && time != WEIR_NO_TIME &&
+    while (against <= half && in_favour <= half && time != WEIR_NO_TIME &&
            look_further(input, &lookout, &later)) {
         if (later == WEIR_NO_TIME)
             continue;
-        if (!jumps_ahead(time, later))
+        if (!jumps_ahead(input, time, later))
             in_favour++;
         else if (against++ == 0)
             instead = later;

@@ -66,12 +66,16 @@ bool merge_input_advance(struct merge_input *input);
 /* The time of the next packet, or WEIR_NO_TIME. */
 int64_t merge_input_next_time(struct merge_input *input);
 
-/* A packet more than this far ahead of those after it is taken to have a wrong time. */
-#define MERGE_MAX_JUMP (24 * 3600 * NANOSECONDS)
+/* A packet more than this far ahead of those after it is taken to have a wrong time. For a file
+ * that is within the default window, so that the wait misses no copy. A stream must be waited for.
+ */
+#define FILE_MAX_JUMP (NANOSECONDS / 50)
+#define STREAM_MAX_JUMP (24 * 3600 * NANOSECONDS)
 
-static inline bool jumps_ahead(int64_t time, int64_t from)
+static inline bool jumps_ahead(const struct merge_input *input, int64_t time, int64_t from)
 {
-    return time > from && (uint64_t)time - (uint64_t)from > MERGE_MAX_JUMP;
+    return time > from &&
+           (uint64_t)time - (uint64_t)from > (input->is_stream ? STREAM_MAX_JUMP : FILE_MAX_JUMP);
 }
 
 /* When the next packet is due: at its time, or if that is wrong, at that of one after it. */

@@ -102,14 +102,6 @@ static const char *obstacle(const struct interface *header, const struct interfa
     return NULL;
 }
 
-static bool has_fine_time(const weir_packets *packets, uint32_t from)
-{
-    for (uint32_t i = from; i < packets->count; i++)
-        if (packets->time[i] != WEIR_NO_TIME && packets->time[i] % 1000 != 0)
-            return true;
-    return false;
-}
-
 #define REFUSAL "pcap cannot hold packet %" PRIu64 ": "
 #define ADVICE "; write pcapng instead"
 
@@ -123,7 +115,6 @@ weir_status pcap_convert_packet(struct pcap_converter *converter, struct byte_bu
     if (!converter->has_header) {
         header->link_type = interface->link_type;
         header->fcs_bytes = fcs_bytes_of(interface, block);
-        converter->needs_nanoseconds |= has_fine_time(packets, i);
         add_header(converter, out);
     }
 

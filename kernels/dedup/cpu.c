@@ -14,7 +14,7 @@ ALWAYS_INLINE void sight_frame(struct sighting *restrict sighting, const weir_pa
     /* Stored last: a load waits for an earlier store at the same offset in another page. */
     struct sighting made;
     describe_packet(&made, &key, notes, &packet, rule);
-    finish_sighting(&made, hash_key(&key, secret, (struct share){0, 1}), rule);
+    finish_sighting(&made, hash_key(&key, secret, (struct share){0, 1}), &key, rule, secret);
     *sighting = made;
 }
 

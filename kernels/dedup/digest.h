@@ -31,6 +31,7 @@ struct secret {
     uint64_t head[KEY_HEAD_WORDS];
     uint64_t body[(KEY_CHUNK + PAIR_BYTES) / 8];
     uint64_t notes[KEY_MAX_NOTES];
+    uint64_t addresses[4];
     uint64_t lead[KEY_MAX_LEAD / 8];
     wide_word chunks[WEIR_MAX_RECORD / KEY_CHUNK][4];
 };
@@ -45,6 +46,7 @@ struct key {
     struct key_part notes; /* as much of the point as must be equal */
     struct key_part lead;  /* what comes before an ignored checksum */
     struct key_part body;
+    const uint8_t *long_addresses; /* IPv6's two, or NULL */
 };
 
 /* A GPU gives one key to several threads, and adds up their sums. */

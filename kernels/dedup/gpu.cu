@@ -31,6 +31,7 @@ static __global__ void __launch_bounds__(THREADS) sight(const struct gpu_sight j
     const struct share share = {threadIdx.x % TEAM, TEAM};
     const bool is_wanted = team < count && packets[team].is_wanted;
     struct sighting sighting = {};
+    struct key key;
     wide_word sum = 0;
     if (is_wanted) {
         const struct gpu_packet given = packets[team];
@@ -43,14 +44,13 @@ static __global__ void __launch_bounds__(THREADS) sight(const struct gpu_sight j
             given.interface,
             (uint8_t)given.direction,
         };
-        struct key key;
         uint64_t notes[KEY_MAX_NOTES];
         describe_packet(&sighting, &key, notes, &packet, &job.rule);
         sum = hash_key(&key, job.secret, share);
     }
     sum = add_up_team(sum);
     if (is_wanted)
-        finish_sighting(&sighting, sum, &job.rule);
+        finish_sighting(&sighting, sum, &key, &job.rule, job.secret);
     if (share.index == 0)
         sightings[team] = sighting;
     __syncthreads();

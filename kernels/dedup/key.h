@@ -58,12 +58,20 @@ PORTABLE_INLINE bool may_be_bare_ack_or_reset(const struct layers *layers)
     return (tcp[13] & RST) || (!(tcp[13] & (SYN | FIN)) && size <= (uint64_t)(tcp[12] >> 4) * 4);
 }
 
+PORTABLE_INLINE bool has_id(const struct layers *layers)
+{
+    return layers->network == LAYER_IPV4 && load_be16(content_of(layers) + 4) != 0;
+}
+
 /* Only bytes that are compared, up to `key_end`, can show that two packets were equal. */
 PORTABLE_INLINE enum proof ip_proof(const struct layers *layers, const struct key_rule *rule,
                                     uint32_t key_end)
 {
-    if (layers->network == LAYER_IPV4 && load_be16(content_of(layers) + 4) != 0)
+    if (has_id(layers))
         return PROOF_BY_ID;
+    /* UDP's header ends with its checksum, and TCP's numbers take four bytes more. */
+    if (layers->uncaptured > 0 && cursor_left(&layers->at) < (layers->protocol == IP_TCP ? 12 : 8))
+        return PROOF_IMPOSSIBLE;
     if (may_be_bare_ack_or_reset(layers))
         return PROOF_NONE;
     if (key_end == layers->content.end && layers->uncaptured == 0)
@@ -74,6 +82,18 @@ PORTABLE_INLINE enum proof ip_proof(const struct layers *layers, const struct ke
             if (layers->at.frame[at] != 0)
                 return PROOF_IF_IMMEDIATE;
     return PROOF_NONE;
+}
+
+/* A tunnel passes its cargo's repeats on as they are. */
+PORTABLE bool carries_what_may_repeat(struct layers layers)
+{
+    uint64_t notes[KEY_MAX_NOTES];
+    struct point point = {0, 0, 0, 0, notes, 0, 0};
+    const uint32_t outer = layers.content.begin;
+    unwrap(&point, &layers, true);
+    if (layers.content.begin == outer || layers.network == LAYER_ARP)
+        return false;
+    return !is_ip(layers.network) || (!has_id(&layers) && may_be_bare_ack_or_reset(&layers));
 }
 
 PORTABLE_INLINE void leave_out_checksum(struct key *key, const struct layers *layers,
@@ -107,6 +127,7 @@ PORTABLE_INLINE void describe_ip(struct sighting *sighting, struct key *key,
     } else {
         key->head[HEAD_FIELDS] = load_word(header) & load_word("\xf0\x0f\xff\xff\xff\xff\xff\x00");
         sighting->traffic_class = (uint8_t)(load_be16(header) >> 4);
+        key->long_addresses = header + source;
         for (uint32_t at = source + 8; at < fixed; at += 8)
             addresses = blend(addresses, load_word(header + at));
     }
@@ -116,6 +137,9 @@ PORTABLE_INLINE void describe_ip(struct sighting *sighting, struct key *key,
     sighting->addresses = addresses;
     sighting->ttl = ip_ttl(layers);
     sighting->proof = (uint8_t)ip_proof(layers, rule, layers->content.begin + size);
+    if (sighting->proof == PROOF_IF_IMMEDIATE && may_be_tunnel(layers) &&
+        carries_what_may_repeat(*layers))
+        sighting->proof = PROOF_NONE;
 }
 
 /* Adds the VLANs and VNIs to a hash. Unless the key needs every note, it keeps only those. */
@@ -212,9 +236,17 @@ PORTABLE_INLINE void describe_packet(struct sighting *sighting, struct key *key,
 
 /* `sum` is the hash of the key. */
 PORTABLE_INLINE void finish_sighting(struct sighting *sighting, wide_word sum,
-                                     const struct key_rule *rule)
+                                     const struct key *key, const struct key_rule *rule,
+                                     const struct secret *secret)
 {
     finish_digest(sighting->digest, sum);
+    /* An IPv6 sender has enough addresses to choose among to imitate another pair's unkeyed hash.
+     */
+    if (key->long_addresses) {
+        const wide_word keyed = hash_pair(key->long_addresses, secret->addresses) +
+                                hash_pair(key->long_addresses + 16, secret->addresses + 2);
+        sighting->addresses ^= blend((uint64_t)keyed, (uint64_t)(keyed >> 64)) >> GROUP_BITS;
+    }
     /* Whole frames have no addresses, and need none, but they should spread over the shards. */
     if (rule->whole_frame)
         sighting->addresses = stir(sighting->digest[1]);

@@ -10,7 +10,15 @@
 enum facet { FACET_INTERFACE, FACET_LINK, FACET_TAGS, FACET_TUNNEL, FACETS };
 
 /* What shows that a repeat at the same point is not the sender's own. */
-enum proof { PROOF_NONE, PROOF_IF_IMMEDIATE, PROOF_BY_ID };
+enum proof {
+    PROOF_NONE,
+    PROOF_IF_IMMEDIATE,
+    PROOF_BY_ID,
+    PROOF_IMPOSSIBLE, /* even at another point: it was cut before anything that is its own */
+};
+
+/* The top bits of `addresses` are the same in every run. */
+enum { GROUP_BITS = 8 };
 
 struct __attribute__((aligned(64))) sighting {
     uint64_t digest[2]; /* of the key, under the run's secret; the first word is well mixed */

@@ -11,6 +11,8 @@ enum {
     TYPE_ERSPAN_III = 0x22eb,
 };
 
+enum { GTP_U = 2152, VXLAN = 4789, GENEVE = 6081 };
+
 /* What a wrapping holds. If it is neither of these, it stays on. */
 struct cargo {
     bool is_ethernet;
@@ -111,7 +113,7 @@ PORTABLE struct cargo unwrap_gtp(struct point *point, const uint8_t *header, str
 /* VXLAN is RFC 7348, and GENEVE RFC 8926. */
 PORTABLE struct cargo unwrap_udp(struct point *point, struct cursor *at)
 {
-    enum { GTP_U = 2152, VXLAN = 4789, GENEVE = 6081, VXLAN_HAS_VNI = 0x08, GENEVE_CONTROL = 0x80 };
+    enum { VXLAN_HAS_VNI = 0x08, GENEVE_CONTROL = 0x80 };
     const uint8_t *udp = cursor_bytes(at);
     if (!cursor_skip(at, 8 + 8))
         return NO_CARGO;
@@ -127,10 +129,20 @@ PORTABLE struct cargo unwrap_udp(struct point *point, struct cursor *at)
     return cargo_of_type(is_vxlan ? (uint16_t)TYPE_BRIDGED_ETHERNET : load_be16(header + 2));
 }
 
+PORTABLE_INLINE bool may_be_tunnel(const struct layers *layers)
+{
+    if (layers->protocol != IP_UDP)
+        return layers->protocol == IP_GRE || layers->protocol == IP_IPV4 ||
+               layers->protocol == IP_IPV6;
+    const uint16_t port =
+        cursor_left(&layers->at) < 4 ? 0 : load_be16(cursor_bytes(&layers->at) + 2);
+    return port == GTP_U || port == VXLAN || port == GENEVE;
+}
+
 /* A first fragment stays wrapped, or it could be dropped without the others. */
 PORTABLE_INLINE bool may_be_wrapping(const struct layers *layers, bool opens_tunnels)
 {
-    return (layers->protocol == IP_GRE || (opens_tunnels && is_ip(layers->network))) &&
+    return (layers->protocol == IP_GRE || (opens_tunnels && may_be_tunnel(layers))) &&
            !layers->at.is_fragment;
 }
 

@@ -6,14 +6,15 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "io/memory.h"
 #include "pipeline/setting.h"
 
 #define MILLISECOND UINT64_C(1000000)
 #define YEAR (UINT64_C(366) * 24 * 3600 * 1000 * MILLISECOND)
 
-/* Of each packet's share of the memory, 64 bytes are its sighting, up to 48 are in the index, and
- * an eighth is for evidence. */
-enum { BYTES_PER_PACKET = 128, EVIDENCE_SHARE = 8 };
+/* Of each packet's share of the memory, 64 bytes are its sighting, up to 40 are in the index, 8
+ * are for evidence, and the rest covers spare epochs and packets in flight. */
+enum { BYTES_PER_PACKET = 128, EVIDENCE_SHARE = 16 };
 
 static const struct setting_range ranges[DEDUP_SETTINGS] = {
     [WEIR_DEDUP_WINDOW] = {50 * MILLISECOND, 0, YEAR, .in_words = "at most a year"},
@@ -114,11 +115,12 @@ weir_status dedup_start(weir_dedup *dedup, uint32_t shard_count, weir_error *err
     history_init(&dedup->history, dedup->rule.window, memory / BYTES_PER_PACKET);
     evidence_init(&dedup->evidence, memory / EVIDENCE_SHARE, salt);
 
-    for (; dedup->shard_count < shard_count; dedup->shard_count++) {
-        struct shard *shard = &dedup->shards[dedup->shard_count];
+    while (dedup->shard_count < shard_count) {
+        struct shard *shard = &dedup->shards[dedup->shard_count++];
         shard->floor = shard->entries = 0;
         shard->epoch_entries = calloc(dedup->history.max_epochs, sizeof *shard->epoch_entries);
-        if (!shard->epoch_entries) {
+        shard->samples = (struct sighting *)memory_map(SHARD_SAMPLES * sizeof *shard->samples);
+        if (!shard->epoch_entries || !shard->samples) {
             dedup_stop(dedup);
             return dedup_lacks_memory(error);
         }
@@ -139,6 +141,7 @@ void dedup_stop(weir_dedup *dedup)
         struct shard *shard = &dedup->shards[dedup->shard_count - 1];
         index_release(&shard->index);
         free(shard->epoch_entries);
+        memory_unmap(shard->samples, SHARD_SAMPLES * sizeof *shard->samples);
     }
     history_release(&dedup->history);
     evidence_release(&dedup->evidence);
@@ -193,10 +196,11 @@ uint64_t weir_dedup_count_gaps(const weir_dedup *dedup, unsigned gap_class)
     return gap_class < WEIR_GAP_CLASSES ? total(dedup, FIGURE_GAPS + (size_t)gap_class, 1) : 0;
 }
 
-/* On a busy link, packets are forgotten too soon after the window for late copies to be seen. */
 bool weir_dedup_window_looks_short(const weir_dedup *dedup)
 {
     const uint64_t duplicates = weir_dedup_count(dedup, WEIR_DUPLICATES);
-    return 100 * weir_dedup_count_kind(dedup, WEIR_KIND_LATE) > duplicates ||
+    const uint64_t sampled_late = total(dedup, FIGURE_SAMPLED_LATE, 1);
+    return (sampled_late > 1 && 100 * sampled_late > total(dedup, FIGURE_SAMPLED, 1)) ||
+           100 * weir_dedup_count_kind(dedup, WEIR_KIND_LATE) > duplicates ||
            20 * total(dedup, FIGURE_NEAR_WINDOW_END, 1) > duplicates;
 }

@@ -20,9 +20,13 @@ enum figure {
     FIGURE_KINDS,
     FIGURE_GAPS = FIGURE_KINDS + WEIR_KIND_LATE + 1,
     FIGURE_NEAR_WINDOW_END = FIGURE_GAPS + WEIR_GAP_CLASSES,
+    FIGURE_SAMPLED,
+    FIGURE_SAMPLED_LATE,
     FIGURE_LONGEST_GAP,
     FIGURES,
 };
+
+enum { SHARD_SAMPLES = 256 };
 
 struct shard {
     _Alignas(64) struct index index;
@@ -30,6 +34,7 @@ struct shard {
     uint64_t entries;        /* in the index, from the floor on */
     uint32_t *epoch_entries; /* by epoch, modulo history.max_epochs */
     _Atomic uint64_t figures[FIGURES];
+    struct sighting *samples; /* these outlast the history, to show copies that come too late */
 };
 
 struct weir_dedup {

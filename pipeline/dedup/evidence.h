@@ -8,7 +8,7 @@
 
 /* Address pairs fall into fixed groups. Each has a share of the memory and belongs to one shard, so
  * what is forgotten does not depend on the count of shards. */
-enum { GROUP_BITS = 8, GROUPS = 1 << GROUP_BITS };
+enum { GROUPS = 1 << GROUP_BITS };
 
 static inline uint32_t group_of(const struct sighting *sighting)
 {

@@ -3,7 +3,9 @@
 #include "io/memory.h"
 
 /* Loads are in entries for each ten buckets. */
-enum { MIN_BUCKETS = PAGE / sizeof(struct bucket), LOW_LOAD = 14, NEW_LOAD = 20, HIGH_LOAD = 35 };
+enum { MIN_BUCKETS = PAGE / sizeof(struct bucket), LOW_LOAD = 16, NEW_LOAD = 20, HIGH_LOAD = 35 };
+
+enum { HUGE_PAGE_BUCKETS = HUGE_PAGE / sizeof(struct bucket) };
 
 #define MAX_OFFSET (UINT32_C(1) << 31)
 
@@ -13,11 +15,14 @@ void index_release(struct index *index)
     *index = (struct index){0};
 }
 
-/* Homes are in the order of the tags, so this goes through both tables from end to end. */
+/* Homes are in the order of the tags, so this goes through both tables from end to end. The
+ * old one is given back on the way, so that the two are never both in memory. */
 static void move_entries(struct index *to, const struct index *from)
 {
     for (uint32_t i = 0; i < from->bucket_count; i++) {
-        const struct bucket *bucket = &from->buckets[i];
+        struct bucket *bucket = &from->buckets[i];
+        if (i > 0 && i % HUGE_PAGE_BUCKETS == 0)
+            madvise(bucket - HUGE_PAGE_BUCKETS, HUGE_PAGE, MADV_DONTNEED);
         for (uint32_t slot = 0; slot < BUCKET_SLOTS; slot++)
             if (bucket->offset[slot] >= from->floor)
                 index_insert(to, bucket->tag[slot], bucket->offset[slot] - from->floor + to->floor);

@@ -1,7 +1,7 @@
 /* Looks a shard's packets up among the kept ones, in order. */
 #include "pipeline/dedup/dedup.h"
 
-enum { LOOKAHEAD = 24, MAX_SUSPECTS = 32 };
+enum { LOOKAHEAD = 24, MAX_SUSPECTS = 32, ONE_SAMPLE_IN = 256 };
 
 static void raise_figure(struct shard *shard, enum figure figure, uint64_t value)
 {
@@ -99,6 +99,25 @@ static void count_entries(weir_dedup *dedup, struct shard *shard, uint64_t epoch
     *entries_of_epoch(dedup, shard, epoch) += added;
 }
 
+static bool is_sampled(uint32_t tag)
+{
+    return tag % ONE_SAMPLE_IN == 0;
+}
+
+/* For a packet that matched nothing in the history. It changes only the figures. */
+static void sample(const struct rule *rule, struct shard *shard, const struct sighting *sighting)
+{
+    struct sighting *held = &shard->samples[tag_of(sighting) / ONE_SAMPLE_IN % SHARD_SAMPLES];
+    if (held->count == 0 || !rule_is_near_window(rule, time_apart(held->time, sighting->time))) {
+        *held = *sighting;
+        count_one(shard, FIGURE_SAMPLED);
+    } else if (memcmp(held->digest, sighting->digest, sizeof held->digest) == 0) {
+        if (rule_is_late_copy(rule, held, sighting))
+            count_one(shard, FIGURE_SAMPLED_LATE);
+        held->count = 0;
+    }
+}
+
 static bool judge_suspects(weir_dedup *dedup, struct shard *shard, struct docket suspects)
 {
     const struct history *history = &dedup->history;
@@ -113,6 +132,8 @@ static bool judge_suspects(weir_dedup *dedup, struct shard *shard, struct docket
             find_kept(history, &shard->index, suspect.tag, history_at(history, position)->digest);
         if (slot && !judge_repeat(dedup, shard, slot, position, verdict))
             return false;
+        if (!slot && is_sampled(suspect.tag))
+            sample(&dedup->rule, shard, history_at(history, position));
         if (slot && verdict->is_duplicate)
             continue;
         index_insert(&shard->index, suspect.tag, (uint32_t)(position - shard->index.base));
@@ -121,7 +142,8 @@ static bool judge_suspects(weir_dedup *dedup, struct shard *shard, struct docket
     return true;
 }
 
-/* The candidates are all in `epoch`. One with a new tag is unique. The others are suspects, and
+/* The candidates are all in `epoch`. One with a new tag is unique. The others, and samples,
+ * are suspects, and
  * wait while their sightings are fetched. That changes no verdict: packets with one tag stay in
  * order, and only suspects touch the evidence. */
 static bool judge_in_epoch(weir_dedup *dedup, struct shard *shard, uint64_t epoch,
@@ -144,11 +166,12 @@ static bool judge_in_epoch(weir_dedup *dedup, struct shard *shard, uint64_t epoc
             const struct candidate candidate = docket.candidates[i];
             const uint64_t position = docket.first + candidate.packet;
             const uint32_t *slot = find_kept(history, &index, candidate.tag, NULL);
-            if (!slot) {
+            if (!slot && !is_sampled(candidate.tag)) {
                 index_insert(&index, candidate.tag, (uint32_t)(position - index.base));
                 continue;
             }
-            __builtin_prefetch(history_at(history, index.base + *slot), 1);
+            if (slot)
+                __builtin_prefetch(history_at(history, index.base + *slot), 1);
             __builtin_prefetch(history_at(history, position), 1);
             __builtin_prefetch(&docket.verdicts[candidate.packet], 1);
             waiting[suspects.count++] = candidate;

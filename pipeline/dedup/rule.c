@@ -33,6 +33,8 @@ static weir_kind kind_of(const struct rule *rule, const struct sighting *repeat,
 {
     if (rule->key.whole_frame)
         return WEIR_KIND_SAME_FRAME;
+    if (repeat->proof == PROOF_IMPOSSIBLE)
+        return WEIR_KIND_AMBIGUOUS;
     if (differences & ~NOT_THE_POINT)
         return WEIR_KIND_OTHER_POINT;
     if (repeat->proof == PROOF_BY_ID)
@@ -42,10 +44,17 @@ static weir_kind kind_of(const struct rule *rule, const struct sighting *repeat,
     return WEIR_KIND_AMBIGUOUS;
 }
 
-static bool is_late_copy(const struct rule *rule, weir_kind kind, uint64_t gap)
+bool rule_is_near_window(const struct rule *rule, uint64_t gap)
 {
-    return kind != WEIR_KIND_AMBIGUOUS &&
-           (gap <= LATE_NANOSECONDS || gap <= LATE_WINDOWS * rule->window);
+    return gap <= LATE_NANOSECONDS || gap <= LATE_WINDOWS * rule->window;
+}
+
+bool rule_is_late_copy(const struct rule *rule, const struct sighting *kept,
+                       const struct sighting *repeat)
+{
+    const uint64_t gap = time_apart(repeat->time, kept->time);
+    return gap > rule->window && rule_is_near_window(rule, gap) &&
+           kind_of(rule, repeat, differences_between(kept, repeat), gap) != WEIR_KIND_AMBIGUOUS;
 }
 
 uint64_t rule_reach(uint64_t window)
@@ -61,7 +70,7 @@ bool rule_apply(const struct rule *rule, struct evidence *evidence, struct sight
     const uint16_t differences = differences_between(kept, repeat);
     weir_kind kind = kind_of(rule, repeat, differences, gap);
     if (gap > rule->window) {
-        if (is_late_copy(rule, kind, gap))
+        if (rule_is_late_copy(rule, kept, repeat))
             *verdict =
                 (weir_verdict){false, WEIR_KIND_LATE, differences, 0, repeat->time - kept->time};
         return true;

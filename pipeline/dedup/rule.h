@@ -12,6 +12,11 @@ struct rule {
     bool drops_ambiguous;
 };
 
+/* Whether a match at this gap says anything about the window. */
+bool rule_is_near_window(const struct rule *rule, uint64_t gap);
+bool rule_is_late_copy(const struct rule *rule, const struct sighting *kept,
+                       const struct sighting *repeat);
+
 /* A gap after which no earlier packet can affect a verdict. */
 uint64_t rule_reach(uint64_t window);
 

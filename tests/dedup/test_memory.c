@@ -274,6 +274,28 @@ static void evidence_never_passes_to_other_addresses(void **state)
     assert_true(count_learned(way, LEAST_MEMORY, SOURCES, FAR) < (SOURCES - FAR) / 2);
 }
 
+static void copies_that_outlast_the_history_still_show_a_short_window(void **state)
+{
+    (void)state;
+    enum { LAG = 250000, SPACING = 2000 };
+    for (int has_late_copies = 0; has_late_copies < 2; has_late_copies++) {
+        struct traffic traffic = {0};
+        for (uint32_t i = 0; i < 2 * LAG; i++)
+            add_segment(&traffic, START + (int64_t)i * SPACING,
+                        (struct segment){1, has_late_copies ? i % LAG : i, true, i >= LAG});
+        weir_dedup *dedup = dedup_with(&(struct rule){.window = DEFAULT_WINDOW});
+        weir_verdict *verdicts = calloc(traffic.count, sizeof *verdicts);
+        weir_error error;
+        assert_ok(weir_dedup_burst(dedup, traffic.packets, traffic.count, verdicts, &error),
+                  &error);
+        assert_int_equal(weir_dedup_count_kind(dedup, WEIR_KIND_LATE), 0);
+        assert_int_equal(weir_dedup_window_looks_short(dedup), has_late_copies);
+        weir_dedup_destroy(dedup);
+        free(verdicts);
+        traffic_free(&traffic);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -282,6 +304,7 @@ int main(int argc, char **argv)
         TEST_BY_BATCHES(a_full_memory_forgets_the_oldest_and_counts_them),
         TEST_BY_BATCHES(odd_clocks_and_a_full_memory_drop_no_real_packet),
         TEST_BY_BATCHES(any_traffic_and_rule_forget_alike_every_way),
+        cmocka_unit_test(copies_that_outlast_the_history_still_show_a_short_window),
         TEST_EVERY_WAY(one_key_can_repeat_very_often),
         TEST_BY_BATCHES(evidence_never_passes_to_other_addresses),
     };

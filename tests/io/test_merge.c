@@ -225,6 +225,25 @@ static void wrong_and_missing_times_disturb_nothing(void **state)
     }
 }
 
+static void a_few_times_that_are_a_little_ahead_hold_nothing_up(void **state)
+{
+    (void)state;
+    enum { COUNT = 200, FIRST_STRAY = 20, STRAYS = 4 };
+    uint64_t seed = 11;
+    for (size_t i = 0; i < 2; i++) {
+        start_capture(&inputs[i], 0);
+        for (int64_t n = 0; n < COUNT; n++) {
+            const bool is_stray = i == 0 && n >= FIRST_STRAY && n < FIRST_STRAY + STRAYS;
+            add_at(i, START + n * MICROSECOND + is_stray * NANOSECONDS / 10, 20);
+        }
+    }
+    struct rewritten result = merge(2, plain_rewrite(&seed));
+    const struct packet_facts *merged = facts_in(result.seen.packets);
+    for (size_t i = 2 * (size_t)(FIRST_STRAY + STRAYS); i < 2 * (size_t)COUNT; i++)
+        assert_int_equal(merged[i].time, START + (int64_t)i / 2 * MICROSECOND);
+    finish(&result);
+}
+
 static void the_limit_counts_merged_packets_that_pass_the_filter(void **state)
 {
     (void)state;
@@ -438,6 +457,7 @@ int main(void)
         cmocka_unit_test(merges_any_captures_alike_in_every_shape),
         cmocka_unit_test(like_pcaps_make_a_pcap_with_the_largest_snap_length),
         cmocka_unit_test(wrong_and_missing_times_disturb_nothing),
+        cmocka_unit_test(a_few_times_that_are_a_little_ahead_hold_nothing_up),
         cmocka_unit_test(the_limit_counts_merged_packets_that_pass_the_filter),
         cmocka_unit_test(a_cut_input_ends_the_run_after_all_whole_packets),
         cmocka_unit_test(every_input_is_checked_at_open),

@@ -291,18 +291,17 @@ static void pcap_refuses_what_it_cannot_hold(void **state)
         uint32_t type, length;
         uint64_t ticks;
         const char *cause;
-        bool is_held_in_one_block;
     } cases[] = {
-        {{RAW_IP, 0, 6, 0}, ENHANCED_PACKET, 1, 1, "link type is 101", false},
-        {{ETHERNET, 0, 6, 0}, SIMPLE_PACKET, 1, 1, "no time", false},
-        {{ETHERNET, 0, 6, -1}, ENHANCED_PACKET, 1, 1, "1970 to 2106", false},
-        {{ETHERNET, 0, 0, 0}, ENHANCED_PACKET, 1, UINT64_C(1) << 32, "1970 to 2106", false},
-        {{ETHERNET, 0, 12, 0}, ENHANCED_PACKET, 1, 1000001, "finer than a nanosecond", false},
-        {{ETHERNET, 0, 0x80 | 10, 0}, ENHANCED_PACKET, 1, 1, "finer than a nanosecond", false},
-        {{ETHERNET, 0, 9, 0}, ENHANCED_PACKET, 1, 1, "finer than the microseconds", true},
-        {{ETHERNET, 0, 6, 0}, ENHANCED_PACKET, LONG, 1, "longer than", false},
-        {{ETHERNET, 0, 6, 0}, ENHANCED_PACKET, 2, 1, "FCS length", false},
-        {{USB, 0, 6, 0}, ENHANCED_PACKET, 1, 1, "byte order", false},
+        {{RAW_IP, 0, 6, 0}, ENHANCED_PACKET, 1, 1, "link type is 101"},
+        {{ETHERNET, 0, 6, 0}, SIMPLE_PACKET, 1, 1, "no time"},
+        {{ETHERNET, 0, 6, -1}, ENHANCED_PACKET, 1, 1, "1970 to 2106"},
+        {{ETHERNET, 0, 0, 0}, ENHANCED_PACKET, 1, UINT64_C(1) << 32, "1970 to 2106"},
+        {{ETHERNET, 0, 12, 0}, ENHANCED_PACKET, 1, 1000001, "finer than a nanosecond"},
+        {{ETHERNET, 0, 0x80 | 10, 0}, ENHANCED_PACKET, 1, 1, "finer than a nanosecond"},
+        {{ETHERNET, 0, 9, 0}, ENHANCED_PACKET, 1, 1, "finer than the microseconds"},
+        {{ETHERNET, 0, 6, 0}, ENHANCED_PACKET, LONG, 1, "longer than"},
+        {{ETHERNET, 0, 6, 0}, ENHANCED_PACKET, 2, 1, "FCS length"},
+        {{USB, 0, 6, 0}, ENHANCED_PACKET, 1, 1, "byte order"},
     };
     uint8_t *zeros = calloc(1, LONG);
     for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
@@ -324,15 +323,11 @@ static void pcap_refuses_what_it_cannot_hold(void **state)
         const struct rewrite_options options = {
             {.threads = 2, .batch_size = is_one_block ? 1 << 20 : 64}, .format = WEIR_FORMAT_PCAP};
         struct rewritten result = rewrite(save_capture(&capture).text, options);
-        if (is_one_block && cases[at].is_held_in_one_block) {
-            assert_holds(result.path.text, result.seen.packets);
-        } else {
-            assert_int_equal(result.seen.status, WEIR_ERROR_FORMAT);
-            assert_contains(result.seen.error.message, "pcap cannot hold packet 2: ");
-            assert_contains(result.seen.error.message, cases[at].cause);
-            assert_int_equal(result.file.size, is_one_block ? 0 : 24 + 16 + sizeof frame);
-            assert_int_equal(result.packets_written, !is_one_block);
-        }
+        assert_int_equal(result.seen.status, WEIR_ERROR_FORMAT);
+        assert_contains(result.seen.error.message, "pcap cannot hold packet 2: ");
+        assert_contains(result.seen.error.message, cases[at].cause);
+        assert_int_equal(result.file.size, is_one_block ? 0 : 24 + 16 + sizeof frame);
+        assert_int_equal(result.packets_written, !is_one_block);
         rewritten_free(&result);
         built_capture_free(&capture);
     }

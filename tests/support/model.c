@@ -56,10 +56,17 @@ static bool is_within(int64_t a, int64_t b, int64_t limit)
     return (a < b ? (uint64_t)b - (uint64_t)a : (uint64_t)a - (uint64_t)b) <= (uint64_t)limit;
 }
 
+static bool is_seen_elsewhere(const struct entry *packet, const struct entry *kept)
+{
+    return !packet->view.is_featureless &&
+           (differences(&packet->view, &kept->view) & POINT_DIFFERENCES);
+}
+
 static bool is_proven(const struct entry *packet, const struct entry *kept)
 {
     return packet->view.has_id ||
-           (packet->view.never_repeats_at_once && is_within(packet->time, kept->time, MILLISECOND));
+           (packet->view.never_repeats_at_once && !packet->view.is_featureless &&
+            is_within(packet->time, kept->time, MILLISECOND));
 }
 
 static weir_kind kind_in_window(const struct rule *rule, struct entry *first, struct entry *packet,
@@ -67,7 +74,7 @@ static weir_kind kind_in_window(const struct rule *rule, struct entry *first, st
 {
     if (rule->match_frame)
         return WEIR_KIND_SAME_FRAME;
-    if (differences(&packet->view, &kept->view) & POINT_DIFFERENCES)
+    if (is_seen_elsewhere(packet, kept))
         return WEIR_KIND_OTHER_POINT;
     if (is_proven(packet, kept)) {
         packet->proven_as = kept->sightings;
@@ -84,8 +91,8 @@ static weir_kind kind_in_window(const struct rule *rule, struct entry *first, st
 
 static bool is_late(const struct rule *rule, const struct entry *packet, const struct entry *kept)
 {
-    const bool would_be_copy = rule->match_frame || is_proven(packet, kept) ||
-                               (differences(&packet->view, &kept->view) & POINT_DIFFERENCES);
+    const bool would_be_copy =
+        rule->match_frame || is_proven(packet, kept) || is_seen_elsewhere(packet, kept);
     return would_be_copy && (is_within(packet->time, kept->time, SECOND) ||
                              is_within(packet->time, kept->time, 20 * rule->window));
 }

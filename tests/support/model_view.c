@@ -216,6 +216,10 @@ static void view_ip(struct view *view, const struct rule *rule, const weir_packe
     view->never_repeats_at_once =
         !is_bare_ack_or_reset(layer, extent) && (end == extent->end || has_checksum);
     view->has_id = message->family == IS_IPV4 && message->id != 0;
+    const uint32_t own_bytes =
+        message->protocol == IPPROTO_TCP && message->piece != LATER_FRAGMENT ? 12 : 8;
+    view->is_featureless = !view->has_id && packet->length < extent->end &&
+                           packet->length < extent->transport + own_bytes;
     view->is_link_scope = has_link_scope(message);
     note(&view->aspects[TTL], 't', layer->ttl);
     note(&view->aspects[DSCP], 'c', layer->traffic_class);
@@ -260,6 +264,26 @@ static void view_whole_frame(struct view *view, const weir_packet *packet)
     bytes_append(&view->key, packet->data, packet->length);
 }
 
+static bool carries_what_may_repeat(const struct rendered *rendered, size_t outer)
+{
+    size_t depth = outer;
+    while (is_unwrapped(&(struct rule){.inner = true}, rendered, depth))
+        depth++;
+    const struct layer *layer = &rendered->sighting.layers[depth];
+    const struct extent *extent = &rendered->extents[depth];
+    if (depth == outer || !can_be_parsed(rendered, depth))
+        return depth != outer;
+    const struct message *message = &layer->message;
+    if (message->family == IS_ARP || (message->family == IS_IPV4 && message->id != 0))
+        return false;
+    const bool hides_its_flags = message->protocol == IPPROTO_TCP &&
+                                 message->piece != LATER_FRAGMENT &&
+                                 rendered->packet.length >= extent->transport &&
+                                 rendered->packet.length < extent->transport + 14;
+    return hides_its_flags ||
+           (rendered->packet.length >= extent->transport && is_bare_ack_or_reset(layer, extent));
+}
+
 void view_packet(struct view *view, const struct rule *rule, const struct rendered *rendered)
 {
     const weir_packet *packet = &rendered->packet;
@@ -281,6 +305,7 @@ void view_packet(struct view *view, const struct rule *rule, const struct render
             view_ip(view, rule, packet, layer, &rendered->extents[depth]);
         else
             view_arp(view, packet, layer, &rendered->extents[depth]);
+        view->never_repeats_at_once &= !carries_what_may_repeat(rendered, depth);
     } else {
         add_to_key(view, IS_OTHER);
         view_other(view, rendered, depth);

@@ -21,6 +21,7 @@ struct view {
     struct fields tenant; /* VLAN IDs and VNIs */
     struct fields pair;
     bool is_link_scope, has_id;
+    bool is_featureless; /* it has no ID, and was cut before its ports and what follows them */
     bool never_repeats_at_once; /* from its sender, so the third row applies */
 };
 

@@ -102,7 +102,7 @@ struct sighting {
 struct extent {
     uint32_t link_begin, link_end;   /* after any radiotap header, and before the tags */
     uint32_t begin, header_end, end; /* of the message; its header has no options */
-    uint32_t checksum, checksum_size;
+    uint32_t transport, checksum, checksum_size;
     bool is_open; /* it states no length, so `end` is that of the frame around it */
 };
 

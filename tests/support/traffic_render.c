@@ -209,6 +209,7 @@ static void open_layer(struct pen *pen)
         put_arp(pen, message);
     else if (message->family == IS_LLC)
         put(pen, 3, 0x424203);
+    pen->extent->transport = position(pen);
 }
 
 /* Fills in the lengths of the IP packet that ends here, and gives the one in its IP header. */
