@@ -14,6 +14,11 @@ struct descriptor {
     bool has_bytes; /* some write succeeded, at least in part */
 };
 
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 /* Takes the result of open or dup. Failure leaves its cause in errno. */
 bool descriptor_adopt(struct descriptor *descriptor, int number);
 

@@ -30,6 +30,11 @@ static const struct encoding *find_encoding(const char *name)
     return NULL;
 }
 
+bool encoder_is_wanted(const char *name)
+{
+    return find_encoding(name) != NULL;
+}
+
 static bool start_stream(struct encoder *encoder)
 {
     encoder->has_finished = false;
@@ -116,9 +121,12 @@ int encoder_write(struct encoder *encoder, struct descriptor *descriptor, const 
         if (cause != 0)
             return cause;
     }
-    if (S_ISREG(descriptor->file.st_mode) || encoder->plain_size == 0)
-        return 0;
-    return encode_gathered(encoder, descriptor, ENCODER_FLUSH);
+    return S_ISREG(descriptor->file.st_mode) ? 0 : encoder_flush(encoder, descriptor);
+}
+
+int encoder_flush(struct encoder *encoder, struct descriptor *descriptor)
+{
+    return encoder->plain_size == 0 ? 0 : encode_gathered(encoder, descriptor, ENCODER_FLUSH);
 }
 
 int encoder_finish(struct encoder *encoder, struct descriptor *descriptor)

@@ -6,12 +6,18 @@
 
 struct encoder;
 
+/* Whether the end of `name` asks for compression. */
+bool encoder_is_wanted(const char *name);
+
 /* Chooses the format by the end of `name`, and sets NULL if that asks for none. */
 int encoder_open(struct encoder **encoder, const char *name);
 
 /* Holds bytes back only from a regular file. */
 int encoder_write(struct encoder *encoder, struct descriptor *descriptor, const struct iovec *parts,
                   size_t count);
+
+/* Lets a reader decode everything so far. */
+int encoder_flush(struct encoder *encoder, struct descriptor *descriptor);
 
 /* Bytes that are written afterwards begin another member, which decoders join to this one. */
 int encoder_finish(struct encoder *encoder, struct descriptor *descriptor);

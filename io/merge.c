@@ -142,14 +142,12 @@ static void retire(struct merge *merge, struct member *member)
 
 static uint32_t record_begin(const struct member *member, const weir_packets *packets, uint32_t i)
 {
-    const uint32_t header_size = member->pcapng.capture.record_header_size;
-    return header_size ? packets->offset[i] - header_size : pcapng_packet_begin(packets, i);
+    return capture_record_begin(&member->pcapng.capture, packets, i);
 }
 
 static uint32_t record_end(const struct member *member, const weir_packets *packets, uint32_t i)
 {
-    return capture_is_pcap(&member->pcapng.capture) ? packets->offset[i] + packets->length[i]
-                                                    : pcapng_packet_end(packets, i);
+    return capture_record_end(&member->pcapng.capture, packets, i);
 }
 
 static bool is_at_packet(const struct member *member, const weir_packets *packets)

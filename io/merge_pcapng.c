@@ -118,7 +118,7 @@ void pcapng_merge_survey_pcap(struct pcapng_merge *merge, struct pcapng_member *
     struct byte_buffer description = {.is_swapped = link_has_byte_order(interface->link_type)
                                                         ? member->capture.is_swapped
                                                         : merge->first_section.is_swapped};
-    encode_interface(&description, interface);
+    encode_interface(&description, interface, NULL);
     if (description.has_failed)
         merge->has_failed = true;
     else

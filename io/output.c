@@ -8,8 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/clock.h"
 #include "io/descriptor.h"
 #include "io/encoder.h"
+#include "io/series.h"
+
+#define LIVE_FLUSH_INTERVAL UINT64_C(500000000)
 
 struct weir_output {
     struct descriptor descriptor;
@@ -19,12 +23,14 @@ struct weir_output {
     bool created;            /* `path` is a file that this output made */
     bool was_given_bytes;
     int failure; /* the errno value of a failed write, or 0 */
-};
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
+    bool is_live;
+    bool has_old_bytes; /* which go at the first write, so that a failed start costs nothing */
+    uint64_t next_flush;
+
+    weir_rotation rotation;
+    struct series *series; /* NULL unless it rotates */
+};
 
 /* A terminal, a socket or /dev/null can serve both directions. */
 static weir_status check_not_in_use(const struct stat *file, const char *name,
@@ -140,30 +146,89 @@ static weir_status open_replacement(weir_output *output, const char *path, const
     return status;
 }
 
-static weir_status open_path(weir_output *output, const char *path, const char *const *in_use,
-                             weir_error *error)
+static weir_status refuse_existing(const char *path, weir_error *error)
+{
+    return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                     "%s exists, and live output replaces a file only if told to overwrite", path);
+}
+
+/* It is the opened file that is judged, since the name may have changed hands. */
+static weir_status open_live(weir_output *output, const char *path,
+                             const weir_output_options *options, weir_error *error)
+{
+    int descriptor = open_for_writing(path, O_CREAT | O_EXCL, DEFFILEMODE);
+    output->created = descriptor >= 0;
+    if (output->created || errno != EEXIST)
+        return adopt(output, descriptor, path, error);
+
+    descriptor = open_for_writing(path, options->overwrite ? O_CREAT : 0, DEFFILEMODE);
+    if (descriptor < 0 && errno == ENOENT && !options->overwrite)
+        return refuse_existing(path, error);
+    if (adopt(output, descriptor, path, error) ||
+        check_not_in_use(&output->descriptor.file, path, options->in_use, error))
+        return error->status;
+    output->has_old_bytes = S_ISREG(output->descriptor.file.st_mode);
+    return output->has_old_bytes && !options->overwrite ? refuse_existing(path, error) : WEIR_OK;
+}
+
+static weir_status open_path(weir_output *output, const char *path,
+                             const weir_output_options *options, weir_error *error)
 {
     bool standard = strcmp(path, "-") == 0;
     const char *name = standard ? "standard output" : path;
     struct stat file;
-    if ((standard ? fstat(STDOUT_FILENO, &file) : stat(path, &file)) != 0)
-        return errno == ENOENT ? open_new(output, path, error)
-                               : weir_fail_errno(error, "cannot write %s", name);
+    if ((standard ? fstat(STDOUT_FILENO, &file) : stat(path, &file)) != 0) {
+        if (errno != ENOENT)
+            return weir_fail_errno(error, "cannot write %s", name);
+        return options->live ? open_live(output, path, options, error)
+                             : open_new(output, path, error);
+    }
 
-    weir_status status = check_not_in_use(&file, name, in_use, error);
+    weir_status status = check_not_in_use(&file, name, options->in_use, error);
     if (status != WEIR_OK)
         return status;
     if (standard || is_written_by(STDOUT_FILENO, &file))
         return open_standard(output, STDOUT_FILENO, name, error);
     if (is_written_by(STDERR_FILENO, &file))
         return open_standard(output, STDERR_FILENO, name, error);
+    if (options->live)
+        return open_live(output, path, options, error);
     if (S_ISREG(file.st_mode))
         return open_replacement(output, path, &file, error);
     return adopt(output, open_for_writing(path, 0, 0), path, error);
 }
 
+static weir_status open_next_of_series(weir_output *output, weir_error *error)
+{
+    int descriptor;
+    do {
+        char *name = series_next_name(output->series);
+        if (!name)
+            return weir_fail_errno(error, "cannot name the next file");
+        free(output->path);
+        output->path = name;
+        descriptor = open_for_writing(name, O_CREAT | O_EXCL, DEFFILEMODE);
+    } while (descriptor < 0 && errno == EEXIST);
+    output->created = descriptor >= 0;
+    return adopt(output, descriptor, output->path, error);
+}
+
+static weir_status open_series(weir_output *output, const char *path, weir_error *error)
+{
+    struct stat file;
+    if (strcmp(path, "-") == 0 ||
+        (stat(path, &file) == 0 && (!S_ISREG(file.st_mode) || is_written_by(STDOUT_FILENO, &file))))
+        return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                         "cannot rotate %s: only regular files can rotate",
+                         strcmp(path, "-") == 0 ? "standard output" : path);
+    if (series_open(&output->series, path, output->rotation.files, error))
+        return error->status;
+    return open_next_of_series(output, error);
+}
+
 static void free_output(weir_output *output)
 {
+    series_free(output->series);
     encoder_free(output->encoder);
     free(output->path);
     free(output->replaced);
@@ -179,18 +244,32 @@ static weir_status fail_to_write(const char *name, int cause, weir_error *error)
 weir_status weir_output_open(weir_output **output, const char *path, const char *const *in_use,
                              weir_error *error)
 {
+    return weir_output_open_with(output, path, &(weir_output_options){.in_use = in_use}, error);
+}
+
+weir_status weir_output_open_with(weir_output **output, const char *path,
+                                  const weir_output_options *options, weir_error *error)
+{
     *output = NULL;
+    const bool rotates = options->rotation.size > 0 || options->rotation.time > 0;
+    if (options->rotation.files > 0 && !rotates)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                         "a count of files needs a size or a time to rotate by");
     weir_output *opened = calloc(1, sizeof *opened);
     if (!opened)
         return weir_fail_errno(error, "cannot write %s", path);
     opened->descriptor.number = -1;
+    opened->is_live = options->live;
+    opened->rotation = options->rotation;
 
     int cause = encoder_open(&opened->encoder, path);
-    weir_status status =
-        cause ? fail_to_write(path, cause, error) : open_path(opened, path, in_use, error);
+    weir_status status = cause ? fail_to_write(path, cause, error) : WEIR_OK;
+    if (status == WEIR_OK)
+        status =
+            rotates ? open_series(opened, path, error) : open_path(opened, path, options, error);
     /* A name in use that had no file before may have this one now. */
     if (status == WEIR_OK && opened->created) {
-        status = check_not_in_use(&opened->descriptor.file, opened->path, in_use, error);
+        status = check_not_in_use(&opened->descriptor.file, opened->path, options->in_use, error);
         if (status != WEIR_OK)
             unlink(opened->path);
     }
@@ -204,20 +283,47 @@ weir_status weir_output_open(weir_output **output, const char *path, const char 
     return WEIR_OK;
 }
 
+static int drop_old_bytes(weir_output *output)
+{
+    if (!output->has_old_bytes)
+        return 0;
+    output->has_old_bytes = false;
+    return ftruncate(output->descriptor.number, 0) == 0 ? 0 : errno;
+}
+
+static int write_parts(weir_output *output, const struct iovec *parts, size_t count)
+{
+    const int cause = drop_old_bytes(output);
+    if (cause != 0)
+        return cause;
+    return output->encoder ? encoder_write(output->encoder, &output->descriptor, parts, count)
+                           : descriptor_write(&output->descriptor, parts, count);
+}
+
+static int flush_if_due(weir_output *output)
+{
+    const uint64_t now = nanoseconds_now();
+    if (now < output->next_flush)
+        return 0;
+    output->next_flush = now + LIVE_FLUSH_INTERVAL;
+    return encoder_flush(output->encoder, &output->descriptor);
+}
+
 weir_status weir_output_write_parts(weir_output *output, const struct iovec *parts, size_t count,
                                     weir_error *error)
 {
     for (; count > 0 && parts->iov_len == 0; count--)
         parts++;
-    if (count == 0)
+    const bool flushes = output->is_live && output->encoder;
+    if (count == 0 && !flushes)
         return WEIR_OK;
-    output->was_given_bytes = true;
+    output->was_given_bytes |= count > 0;
 
     /* Nothing may follow a gap. */
-    if (output->failure == 0)
-        output->failure = output->encoder
-                              ? encoder_write(output->encoder, &output->descriptor, parts, count)
-                              : descriptor_write(&output->descriptor, parts, count);
+    if (output->failure == 0 && count > 0)
+        output->failure = write_parts(output, parts, count);
+    if (output->failure == 0 && flushes)
+        output->failure = flush_if_due(output);
     return output->failure ? fail_to_write(output->path, output->failure, error) : WEIR_OK;
 }
 
@@ -257,15 +363,53 @@ static weir_status replace(const weir_output *output, bool owns_path, weir_error
 /* What an incomplete output holds must be readable too. */
 static weir_status end_stream(weir_output *output, bool complete, weir_error *error)
 {
-    if (!output->encoder || output->failure || !(complete || output->was_given_bytes))
+    if (output->failure || !(complete || output->was_given_bytes))
         return WEIR_OK;
-    output->failure = encoder_finish(output->encoder, &output->descriptor);
+    output->failure = drop_old_bytes(output);
+    if (output->failure == 0 && output->encoder)
+        output->failure = encoder_finish(output->encoder, &output->descriptor);
     return output->failure ? fail_to_write(output->path, output->failure, error) : WEIR_OK;
 }
 
 weir_status output_end_stream(weir_output *output, weir_error *error)
 {
     return end_stream(output, false, error);
+}
+
+/* Linux frees the descriptor even after EINTR: a retry could close another thread's. */
+static bool close_descriptor(weir_output *output)
+{
+    const int number = output->descriptor.number;
+    output->descriptor.number = -1;
+    return number < 0 || close(number) == 0 || errno == EINTR;
+}
+
+const weir_rotation *output_rotation(const weir_output *output)
+{
+    return output->series ? &output->rotation : NULL;
+}
+
+static weir_status change_file(weir_output *output, weir_error *error)
+{
+    if (end_stream(output, true, error) ||
+        series_add(output->series, output->path, output->descriptor.number, error))
+        return error->status;
+    if (!close_descriptor(output))
+        return weir_fail_errno(error, "cannot close %s", output->path);
+    return open_next_of_series(output, error);
+}
+
+weir_status output_rotate(weir_output *output, weir_error *error)
+{
+    if (output->failure)
+        return fail_to_write(output->path, output->failure, error);
+    if (change_file(output, error)) {
+        output->failure = output->failure ? output->failure : EBADF;
+        return error->status;
+    }
+    output->was_given_bytes = false;
+    output->next_flush = 0;
+    return series_trim(output->series, error);
 }
 
 weir_status weir_output_close(weir_output *output, bool complete, weir_error *error)
@@ -276,8 +420,7 @@ weir_status weir_output_close(weir_output *output, bool complete, weir_error *er
     /* Asked while the file is open, so that its inode number cannot have been reused. */
     bool owns_path = output->created && still_owns_path(output);
 
-    /* Linux frees the descriptor even after EINTR: a retry could close another thread's. */
-    if (close(output->descriptor.number) != 0 && errno != EINTR && status == WEIR_OK)
+    if (!close_descriptor(output) && status == WEIR_OK)
         status = weir_fail_errno(error, "cannot close %s", output->path);
     complete = complete && status == WEIR_OK;
     if (complete && output->replaced)

@@ -10,4 +10,10 @@ bool output_is_empty(const weir_output *output);
 /* Writes all that a compressor holds back, so that closing cannot find the disk full. */
 weir_status output_end_stream(weir_output *output, weir_error *error);
 
+/* NULL unless it rotates. */
+const weir_rotation *output_rotation(const weir_output *output);
+
+/* Ends this file and begins the next. */
+weir_status output_rotate(weir_output *output, weir_error *error);
+
 #endif

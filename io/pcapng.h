@@ -73,6 +73,21 @@ static inline uint32_t pcapng_packet_end(const weir_packets *packets, uint32_t i
     return pcapng_packet_begin(packets, i) + pcapng_packet_block(packets, i).size;
 }
 
+/* Where a packet's record begins and ends, in either format. */
+static inline uint32_t capture_record_begin(const struct capture *capture,
+                                            const weir_packets *packets, uint32_t i)
+{
+    return capture_is_pcap(capture) ? packets->offset[i] - capture->record_header_size
+                                    : pcapng_packet_begin(packets, i);
+}
+
+static inline uint32_t capture_record_end(const struct capture *capture,
+                                          const weir_packets *packets, uint32_t i)
+{
+    return capture_is_pcap(capture) ? packets->offset[i] + packets->length[i]
+                                    : pcapng_packet_end(packets, i);
+}
+
 /* Of a packet or of statistics. */
 static inline uint32_t pcapng_interface_id(struct pcapng_block block)
 {

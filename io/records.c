@@ -124,11 +124,14 @@ size_t encode_section_start(struct byte_buffer *out)
     return begin;
 }
 
-void encode_interface(struct byte_buffer *out, const struct interface *interface)
+void encode_interface(struct byte_buffer *out, const struct interface *interface, const char *name)
 {
+    enum { OPTION_NAME = 2 };
     const size_t begin = start_block(out, INTERFACE_DESCRIPTION);
     encode_pair(out, interface->link_type, 0);
     encode_32(out, interface->snap_length);
+    if (name)
+        encode_option(out, OPTION_NAME, name, (uint16_t)strnlen(name, UINT16_MAX));
     encode_option(out, OPTION_TIME_RESOLUTION, &interface->time_resolution, 1);
     if (interface->fcs_bytes != UNKNOWN_FCS)
         encode_option(out, OPTION_FCS_LENGTH, &(uint8_t){(uint8_t)(8 * interface->fcs_bytes)}, 1);
@@ -138,15 +141,17 @@ void encode_interface(struct byte_buffer *out, const struct interface *interface
 void encode_enhanced_packet(struct byte_buffer *out, const struct interface *interface, uint32_t id,
                             const weir_packets *packets, uint32_t i)
 {
+    enum { FLAGS_AND_END = 12 };
     const bool is_swapped = out->is_swapped;
     const uint64_t ticks = ticks_in(interface, (uint64_t)packets->time[i]);
     const uint32_t length = packets->length[i];
-    const uint32_t size = MIN_ENHANCED_PACKET + padded(length);
+    const uint32_t options_at = MIN_ENHANCED_PACKET - 4 + padded(length);
+    const uint32_t size = options_at + (packets->direction[i] ? FLAGS_AND_END : 0) + 4;
     uint8_t *block = byte_buffer_extend(out, size);
     if (!block)
         return;
     /* The padding comes first, so that the frame can cover what is too much of it. */
-    store_32(block + size - 8, 0, false);
+    store_32(block + options_at - 4, 0, false);
     store_32(block, ENHANCED_PACKET, is_swapped);
     store_32(block + 4, size, is_swapped);
     store_32(block + 8, id, is_swapped);
@@ -155,6 +160,12 @@ void encode_enhanced_packet(struct byte_buffer *out, const struct interface *int
     store_32(block + 20, length, is_swapped);
     store_32(block + 24, packets->wire_length[i], is_swapped);
     memcpy(block + 28, packets->data + packets->offset[i], length);
+    if (packets->direction[i]) {
+        store_16(block + options_at, OPTION_PACKET_FLAGS, is_swapped);
+        store_16(block + options_at + 2, 4, is_swapped);
+        store_32(block + options_at + 4, packets->direction[i], is_swapped);
+        store_32(block + options_at + 8, OPTION_END, is_swapped);
+    }
     store_32(block + size - 4, size, is_swapped);
 }
 

@@ -51,7 +51,8 @@ static inline void store_32(uint8_t *bytes, uint32_t value, bool is_swapped)
 void encode_pcap_header(struct byte_buffer *out, const struct interface *interface);
 void encode_pcap_packet(struct byte_buffer *out, const struct interface *interface,
                         const weir_packets *packets, uint32_t i);
-void encode_interface(struct byte_buffer *out, const struct interface *interface);
+/* `name` may be NULL. */
+void encode_interface(struct byte_buffer *out, const struct interface *interface, const char *name);
 void encode_enhanced_packet(struct byte_buffer *out, const struct interface *interface, uint32_t id,
                             const weir_packets *packets, uint32_t i);
 

@@ -7,14 +7,14 @@
 #include <stdlib.h>
 #include <sys/uio.h>
 
-#include "io/decimal.h"
 #include "io/output.h"
+#include "io/rotator.h"
 #include "io/source.h"
+#include "io/writer_comment.h"
 #include "io/writer_pcap.h"
 
 /* The kernel spends longer on one more part of a write than it takes to copy this much. */
 enum { MIN_PART = 1024 };
-enum { MAX_COMMENT = 256 };
 
 struct weir_writer {
     const weir_source *source;
@@ -24,7 +24,8 @@ struct weir_writer {
                              const weir_verdict *verdicts, weir_error *error);
     struct pcap_converter converter; /* its `input` serves every format */
     bool writes_pcap, has_delivered, has_begun, has_failed;
-    uint64_t packets_written, notes_left_out;
+    _Atomic uint64_t packets_written, notes_left_out, files_written;
+    struct rotator rotator; /* in use if it has an output */
 
     /* The next write. A part with no address stands for the next bytes of `encoded`. */
     struct byte_buffer encoded, parts;
@@ -48,7 +49,8 @@ static void add_run(weir_writer *writer, const struct block *block, uint32_t fro
 {
     if (from == to)
         return;
-    if (to - from < MIN_PART) {
+    /* The rotator reads the records, so it needs them in one piece. */
+    if (to - from < MIN_PART || writer->rotator.output) {
         byte_buffer_add(&writer->encoded, block->packets.data + from, to - from);
         return;
     }
@@ -56,11 +58,8 @@ static void add_run(weir_writer *writer, const struct block *block, uint32_t fro
     add_part(writer, block->packets.data + from, to - from);
 }
 
-static weir_status flush(weir_writer *writer, weir_error *error)
+static weir_status write_parts(weir_writer *writer, weir_error *error)
 {
-    end_encoded_part(writer);
-    if (byte_buffer_check(&writer->encoded, error) || byte_buffer_check(&writer->parts, error))
-        return error->status;
     struct iovec *parts = (struct iovec *)writer->parts.data;
     const size_t count = writer->parts.size / sizeof *parts;
     uint8_t *encoded = writer->encoded.data;
@@ -70,9 +69,19 @@ static weir_status flush(weir_writer *writer, weir_error *error)
             encoded += parts[i].iov_len;
         }
     }
-    if (count > 0 && weir_output_write_parts(writer->output, parts, count, error))
+    return weir_output_write_parts(writer->output, parts, count, error);
+}
+
+static weir_status flush(weir_writer *writer, weir_error *error)
+{
+    end_encoded_part(writer);
+    if (byte_buffer_check(&writer->encoded, error) || byte_buffer_check(&writer->parts, error))
         return error->status;
-    writer->has_begun |= count > 0;
+    if (writer->rotator.output ? rotator_write(&writer->rotator, &writer->encoded, error)
+                               : write_parts(writer, error))
+        return error->status;
+    writer->has_begun |= writer->parts.size > 0;
+    writer->files_written = writer->has_begun + writer->rotator.rotations;
     writer->packets_written += writer->packets_added;
     writer->notes_left_out = writer->converter.notes_left_out;
     writer->encoded.size = writer->encoded_in_parts = writer->parts.size = 0;
@@ -87,49 +96,13 @@ static bool is_chosen(weir_selection selection, const weir_packets *packets,
                                 verdicts[i].is_duplicate == (selection == WEIR_SELECT_DUPLICATES));
 }
 
-static char *print_number(char *text, uint64_t number)
-{
-    return (char *)put_decimal((uint8_t *)text, to_decimal(number));
-}
-
-/* In microseconds, exactly, with no zeros at the end. */
-static char *print_gap(char *text, int64_t gap)
-{
-    const uint64_t size = gap < 0 ? -(uint64_t)gap : (uint64_t)gap;
-    text = print_number(gap < 0 ? stpcpy(text, "-") : text, size / 1000);
-    if (size % 1000 != 0)
-        *text++ = '.';
-    for (uint64_t rest = size % 1000; rest != 0; rest = rest % 100 * 10)
-        *text++ = (char)('0' + rest / 100);
-    return text;
-}
-
-/* Once the filter has left a packet out, the input's numbers are no longer the output's. */
-static void print_comment(char comment[MAX_COMMENT], uint64_t number, bool is_renumbered,
-                          weir_verdict verdict)
-{
-    char *end = stpcpy(comment, is_renumbered ? "weir: duplicate of input packet "
-                                              : "weir: duplicate of packet ");
-    end = stpcpy(print_number(end, number - verdict.distance), " (");
-    end = stpcpy(stpcpy(end, weir_kind_name(verdict.kind)), ", gap ");
-    end = stpcpy(print_gap(end, verdict.gap), " us");
-    const char *separator = ", differs: ";
-    for (unsigned bit = 1; bit <= verdict.differences; bit <<= 1) {
-        const char *name = verdict.differences & bit ? weir_difference_name(bit) : NULL;
-        if (name) {
-            end = stpcpy(stpcpy(end, separator), name);
-            separator = ",";
-        }
-    }
-    stpcpy(end, ")");
-}
-
 static void add_marked(weir_writer *writer, struct pcapng_block record, uint64_t number,
                        weir_verdict verdict)
 {
     char comment[MAX_COMMENT];
-    print_comment(comment, number, number != writer->packets_written + writer->packets_added,
-                  verdict);
+    const bool is_renumbered =
+        writer->rotator.output || number != writer->packets_written + writer->packets_added;
+    print_comment(comment, number, is_renumbered, verdict);
     encode_commented(&writer->encoded, record, comment);
 }
 
@@ -217,10 +190,12 @@ static weir_status convert_to_pcapng(weir_writer *writer, const struct block *bl
                                      const weir_verdict *verdicts, weir_error *error)
 {
     const weir_packets *packets = &block->packets;
-    const struct interface *interface = writer->converter.input.interfaces;
+    const struct capture *input = &writer->converter.input;
     if (!writer->has_begun) {
+        const struct live_input *live = writer->source->live_inputs;
         add_section(writer);
-        encode_interface(&writer->encoded, interface);
+        for (uint32_t id = 0; id < input->interface_count; id++)
+            encode_interface(&writer->encoded, &input->interfaces[id], live ? live[id].name : NULL);
     }
     struct byte_buffer plain = {.is_swapped = writer->encoded.is_swapped};
     for (uint32_t i = 0; i < packets->count; i++) {
@@ -230,7 +205,9 @@ static weir_status convert_to_pcapng(weir_writer *writer, const struct block *bl
             writer->selection == WEIR_SELECT_ALL_MARKED && verdicts[i].is_duplicate;
         writer->packets_added++;
         plain.size = 0;
-        encode_enhanced_packet(is_marked ? &plain : &writer->encoded, interface, 0, packets, i);
+        const uint16_t id = packets->interface[i];
+        encode_enhanced_packet(is_marked ? &plain : &writer->encoded, &input->interfaces[id], id,
+                               packets, i);
         if (plain.size > 0)
             add_marked(writer, pcapng_block_at(plain.data, plain.is_swapped),
                        packets->first_number + i, verdicts[i]);
@@ -263,6 +240,23 @@ static weir_status convert_to_pcap(weir_writer *writer, const struct block *bloc
     return WEIR_OK;
 }
 
+static weir_status encode_live_pcap(weir_writer *writer, const struct block *block,
+                                    const weir_verdict *verdicts, weir_error *error)
+{
+    (void)error;
+    const weir_packets packets = block->packets;
+    const struct interface *interface = writer->converter.input.interfaces;
+    if (!writer->has_begun)
+        encode_pcap_header(&writer->encoded, interface);
+    for (uint32_t i = 0; i < packets.count; i++) {
+        if (is_chosen(writer->selection, &packets, verdicts, i)) {
+            encode_pcap_packet(&writer->encoded, interface, &packets, i);
+            writer->packets_added++;
+        }
+    }
+    return WEIR_OK;
+}
+
 static weir_status deliver(void *context, const weir_results *results, const void *rendered,
                            size_t rendered_size, weir_error *error)
 {
@@ -286,6 +280,55 @@ weir_sink weir_writer_sink(weir_writer *writer)
     return (weir_sink){.context = writer, .deliver = deliver};
 }
 
+static weir_status prepare_for_capture(weir_writer *writer, weir_capture_format format,
+                                       weir_error *error)
+{
+    if (capture_start(&writer->converter.input, writer->source->capture_header, error))
+        return error->status;
+    const bool reads_pcap = capture_is_pcap(&writer->converter.input);
+    writer->writes_pcap = format == WEIR_FORMAT_AS_INPUT ? reads_pcap : format == WEIR_FORMAT_PCAP;
+    if (reads_pcap)
+        writer->add_block = writer->writes_pcap ? copy_pcap : convert_to_pcapng;
+    else
+        writer->add_block = writer->writes_pcap ? convert_to_pcap : copy_pcapng;
+    return WEIR_OK;
+}
+
+static weir_status prepare_for_live(weir_writer *writer, weir_capture_format format,
+                                    weir_error *error)
+{
+    const struct live_input *inputs = writer->source->live_inputs;
+    const size_t count = writer->source->live_input_count;
+    writer->writes_pcap = format == WEIR_FORMAT_AS_INPUT ? count == 1 : format == WEIR_FORMAT_PCAP;
+    writer->add_block = writer->writes_pcap ? encode_live_pcap : convert_to_pcapng;
+    for (size_t i = 0; i < count; i++) {
+        if (writer->writes_pcap && inputs[i].link_type != inputs[0].link_type)
+            return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                             "pcap cannot hold both %s and %s, whose link types differ; "
+                             "write pcapng instead",
+                             inputs[0].name, inputs[i].name);
+        const struct interface interface = {
+            .link_type = inputs[i].link_type,
+            .time_resolution = 9,
+            .fcs_bytes = UNKNOWN_FCS,
+            .snap_length = CAPTURE_USUAL_SNAP_LENGTH,
+            .tick_nanoseconds = 1,
+        };
+        if (capture_add_interface(&writer->converter.input, &interface, error))
+            return error->status;
+    }
+    return WEIR_OK;
+}
+
+static void free_writer(weir_writer *writer)
+{
+    rotator_free(&writer->rotator);
+    byte_buffer_free(&writer->encoded);
+    byte_buffer_free(&writer->parts);
+    free(writer->converter.input.interfaces);
+    free(writer);
+}
+
 weir_status weir_writer_open(weir_writer **writer, const weir_source *source, weir_output *output,
                              weir_capture_format format, weir_selection selection,
                              weir_error *error)
@@ -296,25 +339,22 @@ weir_status weir_writer_open(weir_writer **writer, const weir_source *source, we
     if (format == WEIR_FORMAT_PCAP && selection == WEIR_SELECT_ALL_MARKED)
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
                          "marking needs pcapng, since pcap has no comments");
-    if (!source->capture_header)
+    if (selection == WEIR_SELECT_ALL_MARKED)
+        format = WEIR_FORMAT_PCAPNG;
+    if (!source->capture_header && !source->live_inputs)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "the source is not a capture");
 
     weir_writer *opened = malloc(sizeof *opened);
     if (!opened)
         return weir_fail_errno(error, "cannot write %s", weir_output_path(output));
     *opened = (weir_writer){.source = source, .output = output, .selection = selection};
-    if (capture_start(&opened->converter.input, source->capture_header, error)) {
-        free(opened);
+    if (output_rotation(output))
+        opened->rotator = (struct rotator){.output = output, .is_live = source->live_inputs};
+    if (source->live_inputs ? prepare_for_live(opened, format, error)
+                            : prepare_for_capture(opened, format, error)) {
+        free_writer(opened);
         return error->status;
     }
-    const bool reads_pcap = capture_is_pcap(&opened->converter.input);
-    opened->writes_pcap = format == WEIR_FORMAT_AS_INPUT
-                              ? reads_pcap && selection != WEIR_SELECT_ALL_MARKED
-                              : format == WEIR_FORMAT_PCAP;
-    if (reads_pcap)
-        opened->add_block = opened->writes_pcap ? copy_pcap : convert_to_pcapng;
-    else
-        opened->add_block = opened->writes_pcap ? convert_to_pcap : copy_pcapng;
     *writer = opened;
     return WEIR_OK;
 }
@@ -323,6 +363,8 @@ uint64_t weir_writer_count(const weir_writer *writer, weir_writer_counter counte
 {
     if (counter == WEIR_PACKETS_WRITTEN)
         return writer->packets_written;
+    if (counter == WEIR_FILES_WRITTEN)
+        return writer->files_written;
     return counter == WEIR_NOTES_LEFT_OUT ? writer->notes_left_out : 0;
 }
 
@@ -342,9 +384,6 @@ weir_status weir_writer_close(weir_writer *writer, weir_error *error)
     }
     if (status == WEIR_OK)
         status = output_end_stream(writer->output, error);
-    byte_buffer_free(&writer->encoded);
-    byte_buffer_free(&writer->parts);
-    free(writer->converter.input.interfaces);
-    free(writer);
+    free_writer(writer);
     return status;
 }

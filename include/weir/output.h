@@ -27,7 +27,7 @@ weir_status weir_output_open(weir_output **output, const char *path, const char 
 
 /* When a capture writer starts another file. All zero is no rotation. */
 typedef struct weir_rotation {
-    uint64_t size;  /* the most bytes in a file before compression, unless it has only one packet */
+    uint64_t size;  /* before compression: a file ends before the packet that would pass it */
     uint64_t time;  /* the nanoseconds that a file covers: packet time, or the clock's if live */
     uint32_t files; /* the most that are kept of this output's own, the open one included; 0: all */
 } weir_rotation;
@@ -40,7 +40,7 @@ typedef struct weir_output_options {
     bool live;
     bool overwrite;
     /* Only for a capture writer. out.pcap.zst stands for out.000001.pcap.zst and so on. Numbers go
-     * on after the highest in the folder, or with `overwrite` start at 1. A pipe, a device or "-"
+     * on after the highest in the folder, so no file is replaced. A pipe, a device or "-"
      * is refused with WEIR_ERROR_ARGUMENT. */
     weir_rotation rotation;
 } weir_output_options;
@@ -48,12 +48,8 @@ typedef struct weir_output_options {
 weir_status weir_output_open_with(weir_output **output, const char *path,
                                   const weir_output_options *options, weir_error *error);
 
-/* A compressed live output holds bytes back for up to a second, and passes them on at a later
- * write. So that an idle one does too, write to it now and then, if only 0 bytes. The library's
- * sinks do. */
-
-/* Writes everything at once; only a compressed regular file has a buffer. After a failure, no more
- * bytes are accepted. */
+/* Writes everything at once; only a compressed regular file has a buffer. A live output empties it
+ * at a write, if only of 0 bytes, twice a second. After a failure, no more bytes are accepted. */
 weir_status weir_output_write(weir_output *output, const void *bytes, size_t size,
                               weir_error *error);
 

@@ -29,6 +29,7 @@ typedef struct weir_loop_options {
     /* Nanoseconds from the latest time in one pass to the earliest in the next. 0 is the capture's
      * mean gap; weir_dedup_loop_gap gives one that keeps the passes apart. */
     uint64_t gap;
+    uint64_t min_period; /* widens the gap, if need be, so that a pass and its gap last this long */
     bool preloads; /* reads the packets into memory now. Otherwise only regular files can loop */
 } weir_loop_options;
 

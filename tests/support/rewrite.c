@@ -79,7 +79,8 @@ static void write_capture(struct relay *relay)
     weir_output *output;
     weir_writer *writer;
     unlink(result->path.text);
-    assert_ok(weir_output_open(&output, result->path.text, NULL, &error), &error);
+    const weir_output_options options = {.rotation = relay->options.rotation};
+    assert_ok(weir_output_open_with(&output, result->path.text, &options, &error), &error);
     result->seen.status = weir_writer_open(&writer, relay->source, output, relay->options.format,
                                            relay->options.selection, &result->seen.error);
     if (result->seen.status == WEIR_OK) {
@@ -90,7 +91,8 @@ static void write_capture(struct relay *relay)
     }
     assert_ok(weir_writer_close(writer, &error), &error);
     assert_ok(weir_output_close(output, true, &error), &error);
-    result->file = read_file(result->path.text);
+    if (!options.rotation.size && !options.rotation.time)
+        result->file = read_file(result->path.text);
 }
 
 struct rewritten rewrite_all(const char *const *paths, size_t count, struct rewrite_options options)

@@ -10,7 +10,8 @@ struct rewrite_options {
     struct collect_options shape; /* without a device */
     weir_capture_format format;
     weir_selection selection;
-    uint32_t drop_every; /* about one packet in this many is a duplicate; 0 for none */
+    weir_rotation rotation; /* with it, the files are "rewritten.*", and `file` is empty */
+    uint32_t drop_every;    /* about one packet in this many is a duplicate; 0 for none */
     /* Optional. Called on any thread after each block, with the packets so far. */
     void (*progress)(void *context, weir_source *source, size_t packets);
     void *context;
