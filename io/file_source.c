@@ -243,6 +243,14 @@ static weir_status add_place(const struct file_source *file, weir_error *error)
                      input_is_compressed(file->input) ? " after decompression" : "", cause.message);
 }
 
+/* A pipe goes on until the read that was interrupted, since all that it has given is wanted. */
+static bool ends_by_a_stop(const struct file_source *file, const struct file_block *block)
+{
+    if (input_may_wait(file->input))
+        return block->has_ended && input_was_interrupted(file->input);
+    return file->source.is_stopped && !block->has_ended && file->carry_offset != file->source.size;
+}
+
 static weir_status seal(weir_source *source, struct block *base, weir_error *error)
 {
     struct file_source *file = (struct file_source *)source;
@@ -256,6 +264,10 @@ static weir_status seal(weir_source *source, struct block *base, weir_error *err
     if (block->read_error.status != WEIR_OK) {
         *error = block->read_error;
         return add_place(file, error);
+    }
+    if (ends_by_a_stop(file, block)) {
+        base->is_last = source->was_stopped_early = true;
+        return WEIR_OK;
     }
     if (block->has_ended && file->carry_size > 0) {
         weir_fail(error, WEIR_ERROR_DAMAGED,
@@ -337,6 +349,7 @@ weir_status file_source_open_in_turn(weir_source **source, const char *path, str
         .seal = seal,
         .release = release,
         .interrupt = interrupt,
+        .stop = interrupt,
         .close = close_source,
     };
     *source = NULL;

@@ -316,6 +316,16 @@ void input_interrupt(struct input *input)
         eventfd_write(input->interruption, 1);
 }
 
+bool input_was_interrupted(const struct input *input)
+{
+    return input->flow == INTERRUPTED;
+}
+
+bool input_may_wait(const struct input *input)
+{
+    return input->interruption >= 0;
+}
+
 void input_close(struct input *input)
 {
     if (!input)

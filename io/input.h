@@ -28,6 +28,9 @@ bool input_is_seekable(const struct input *input);
 
 bool input_is_compressed(const struct input *input);
 
+/* True for all but regular files. */
+bool input_may_wait(const struct input *input);
+
 /* A seekable input's size when it was opened; otherwise 0. */
 uint64_t input_size(const struct input *input);
 
@@ -46,6 +49,9 @@ weir_status input_read(struct input *input, uint64_t offset, uint8_t *bytes, siz
 /* From any thread: a read that waits on a pipe, now or later, returns as if the input had ended.
  * A compressed stream that is left unfinished this way is not an error. */
 void input_interrupt(struct input *input);
+
+/* For the reading thread: whether it was that which ended the input. */
+bool input_was_interrupted(const struct input *input);
 
 /* Accepts NULL. */
 void input_close(struct input *input);

@@ -133,6 +133,11 @@ static void retire(struct merge *merge, struct member *member)
         merge->failure = member->input.failure;
     else if (status != WEIR_OK)
         add_failure(&merge->failure, &member->input.failure);
+    const struct merge_input *input = &member->input;
+    if (merge->source.is_stopped)
+        merge->source.was_stopped_early |= !input->has_ended ||
+                                           (input->first && input->first->next) ||
+                                           (input->is_stream && input->reader->was_stopped_early);
     merge_input_put_away(&member->input);
     merge->heap[0] = merge->heap[--merge->heap_size];
     if (is_fatal)
@@ -253,7 +258,9 @@ static bool step(struct merge *merge, struct merged_block *block)
     struct merge_input *input = &member->input;
     const bool may_read = !input->is_stream || input->has_ended || block->out.size == BLOCK_PADDING;
     if (!merge_input_has_record(input)) {
-        if (may_read && !merge_input_advance(input))
+        /* After a stop, files end where they are, and pipes with the last that they gave. */
+        const bool is_cut_short = merge->source.is_stopped && !input->is_stream;
+        if (may_read && (is_cut_short || !merge_input_advance(input)))
             retire(merge, member);
         return may_read;
     }
@@ -338,5 +345,6 @@ const struct source_ops merge_ops = {
     .seal = seal,
     .release = release,
     .interrupt = interrupt,
+    .stop = interrupt,
     .close = merge_close,
 };
