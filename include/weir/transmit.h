@@ -21,13 +21,14 @@ typedef enum weir_pace {
 /* Start from {0}. */
 typedef struct weir_transmit_options {
     weir_pace pace;
-    double rate;
+    double rate; /* above 0, if there is a pace */
     weir_dpdk_options dpdk;
 } weir_transmit_options;
 
 /* Sends packets of `source`, which must outlive it. `name` is as for weir_source_open_live, and is
  * refused if a live source would read back what is sent. Where the output is full or down, a file's
- * packets wait, and live ones are soon dropped and counted. */
+ * packets wait, and the run fails after 10 s in which none has left; live ones are soon dropped and
+ * counted. A packet of another link type than the output's fails the run. */
 weir_status weir_transmitter_open(weir_transmitter **transmitter, const weir_source *source,
                                   const char *name, const weir_transmit_options *options,
                                   weir_error *error);
@@ -40,7 +41,7 @@ typedef enum weir_transmit_counter {
     WEIR_PACKETS_SENT,
     WEIR_BYTES_SENT,
     WEIR_TRANSMIT_DROPS, /* all that were due and not sent, those below included */
-    WEIR_UNFIT_DROPS,    /* over the output's MTU, or shorter than a link header */
+    WEIR_UNFIT_DROPS,    /* over the output's MTU, shorter than a link header, or live and cut */
     WEIR_STOPPED_DROPS,  /* whose time had not come when the source was stopped */
 } weir_transmit_counter;
 
