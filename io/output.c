@@ -376,6 +376,13 @@ weir_status output_end_stream(weir_output *output, weir_error *error)
     return end_stream(output, false, error);
 }
 
+weir_status weir_output_finish(weir_output *output, weir_error *error)
+{
+    if (output && output->failure)
+        return fail_to_write(output->path, output->failure, error);
+    return output ? end_stream(output, true, error) : WEIR_OK;
+}
+
 /* Linux frees the descriptor even after EINTR: a retry could close another thread's. */
 static bool close_descriptor(weir_output *output)
 {

@@ -61,6 +61,10 @@ weir_status weir_output_write_parts(weir_output *output, const struct iovec *par
  * The text is valid until the output rotates. */
 const char *weir_output_path(const weir_output *output);
 
+/* Writes all that a complete close would, but renames nothing, so that several outputs can be
+ * finished before any replaces a file. It can be repeated. Accepts NULL. */
+weir_status weir_output_finish(weir_output *output, weir_error *error);
+
 /* Ends a compressed stream, complete or not. Frees the output, whatever it returns. Accepts NULL.
  */
 weir_status weir_output_close(weir_output *output, bool complete, weir_error *error);

@@ -125,6 +125,24 @@ static void live_output_replaces_only_when_told(void **state)
     assert_text("kept", "");
 }
 
+static void finishing_ends_the_stream_and_renames_nothing(void **state)
+{
+    (void)state;
+    weir_output *output;
+    assert_ok(weir_output_open(&output, scratch_file("old.gz", "old", 3).text, NULL, &error),
+              &error);
+    assert_ok(weir_output_finish(output, &error), &error);
+    assert_ok(weir_output_finish(output, &error), &error);
+    assert_text("old.gz", "old");
+    struct bytes finished = read_file(weir_output_path(output));
+    assert_ok(weir_output_close(output, true, &error), &error);
+    struct bytes closed = read_file(scratch_path("old.gz").text);
+    assert_true(finished.size > 0);
+    assert_bytes_equal(finished, closed);
+    free(finished.data);
+    free(closed.data);
+}
+
 static void one_input_gives_pcap_that_is_readable_as_it_goes(void **state)
 {
     (void)state;
@@ -329,6 +347,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(live_output_replaces_only_when_told),
+        cmocka_unit_test(finishing_ends_the_stream_and_renames_nothing),
         cmocka_unit_test(one_input_gives_pcap_that_is_readable_as_it_goes),
         cmocka_unit_test(several_inputs_give_names_directions_and_marks),
         cmocka_unit_test(an_idle_link_ends_a_file_on_time_and_makes_no_more),
