@@ -1,6 +1,7 @@
 /* An interface as an input: a ring for each queue. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "io/clock.h"
@@ -8,7 +9,7 @@
 #include "io/live/libpcap_ring.h"
 #include "io/live/netdev.h"
 
-enum { LONGEST_TIMEOUT_MS = 10 };
+enum { LONGEST_TIMEOUT_MS = 10, HEADER_WITH_TWO_TAGS = 22 };
 
 struct libpcap_inlet {
     struct inlet inlet;
@@ -81,13 +82,20 @@ static void close_inlet(struct inlet *inlet)
     free(self);
 }
 
-/* Half of the delay is spent in the kernel, whose timer counts whole milliseconds. */
-static int timeout_for(uint64_t max_delay)
+/* Half of the delay is spent in the kernel, whose timer counts whole milliseconds. Only a ring of
+ * fixed slots is quicker, and slots that fit merged frames are too few for any burst. So that is
+ * for forwarding, where nothing longer than the MTU is of use. */
+static void choose_ring(struct ring_settings *settings, const weir_live_options *options,
+                        uint32_t mtu)
 {
-    if (max_delay < MILLISECOND)
-        return 0;
-    const uint64_t half = (max_delay / MILLISECOND + 1) / 2;
-    return half < LONGEST_TIMEOUT_MS ? (int)half : LONGEST_TIMEOUT_MS;
+    if (options->max_delay < MILLISECOND && options->forwards) {
+        settings->snap_length = MIN(mtu + HEADER_WITH_TWO_TAGS, MAX_LIVE_FRAME);
+        settings->timeout_ms = 0;
+        return;
+    }
+    settings->snap_length = MAX_LIVE_FRAME;
+    settings->timeout_ms =
+        (int)MIN(MAX(options->max_delay / 2 / MILLISECOND, 1), LONGEST_TIMEOUT_MS);
 }
 
 /* Many kernels round a block's timeout up to whole ticks, and then fire up to a tick late. Without
@@ -167,13 +175,13 @@ weir_status libpcap_open_inlet(struct inlet **inlet, const char *name,
     const bool is_any = strcmp(name, "any") == 0;
     self->settings = (struct ring_settings){
         .name = self->name,
-        .timeout_ms = timeout_for(options->max_delay),
         .is_any = is_any,
         .is_promiscuous = options->promiscuous && !is_any,
-        .skips_outgoing = options->forwards,
+        .forwards = options->forwards,
     };
 
     weir_status status = is_any ? WEIR_OK : netdev_open(&self->netlink, &self->device, name, error);
+    choose_ring(&self->settings, options, self->device.mtu);
     if (status == WEIR_OK)
         status = open_rings(self, error);
     if (status == WEIR_OK && options->forwards)
@@ -187,7 +195,7 @@ weir_status libpcap_open_inlet(struct inlet **inlet, const char *name,
     self->inlet = (struct inlet){
         .ops = &ops,
         .link_type = link_type_of(pcap_datalink(self->rings[0].handle)),
-        .max_frame = MAX_LIVE_FRAME,
+        .max_frame = self->settings.snap_length,
         .lag = lag_for(self->settings.timeout_ms),
         .interface = self->device.index,
     };

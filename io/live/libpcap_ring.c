@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "io/clock.h"
+#include "io/live/libpcap_checksum.h"
 #include "io/live/netdev.h"
 
 enum { RING_SIZE = 64 << 20 };
@@ -49,7 +50,7 @@ weir_status ring_open(struct ring *ring, const struct ring_settings *settings, w
     if (!handle)
         return weir_fail(error, WEIR_ERROR_SYSTEM, "cannot capture on %s: %s", settings->name,
                          cause);
-    pcap_set_snaplen(handle, MAX_LIVE_FRAME);
+    pcap_set_snaplen(handle, (int)settings->snap_length);
     pcap_set_buffer_size(handle, RING_SIZE);
     pcap_set_promisc(handle, settings->is_promiscuous);
     pcap_set_immediate_mode(handle, settings->timeout_ms == 0);
@@ -103,7 +104,7 @@ weir_status ring_admit(struct ring *ring, weir_error *error)
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)(SKF_AD_OFF + SKF_AD_HATYPE)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARPHRD_LOOPBACK, 3, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARPHRD_CAN, 2, 0),
-        BPF_STMT(BPF_RET | BPF_K, ring->settings->skips_outgoing ? 0 : MAX_LIVE_FRAME),
+        BPF_STMT(BPF_RET | BPF_K, ring->settings->forwards ? 0 : MAX_LIVE_FRAME),
         BPF_STMT(BPF_RET | BPF_K, MAX_LIVE_FRAME),
         BPF_STMT(BPF_RET | BPF_K, 0),
     };
@@ -142,8 +143,11 @@ static void take_packet(u_char *context, const struct pcap_pkthdr *header, const
         if (time < ring->start)
             return;
     }
-    memcpy(lane_add(ring->lane, time, header->caplen, header->len, WEIR_NO_DIRECTION), frame,
-           header->caplen);
+    uint8_t *copy = lane_add(ring->lane, time, header->caplen, header->len, WEIR_NO_DIRECTION);
+    memcpy(copy, frame, header->caplen);
+    if (ring->settings->forwards &&
+        checksum_is_unfinished(header, frame, ring->settings->timeout_ms != 0))
+        checksum_finish(copy, header->caplen);
 }
 
 void ring_shut(struct ring *ring)

@@ -11,8 +11,9 @@ enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
 
 struct ring_settings {
     const char *name;
+    uint32_t snap_length;
     int timeout_ms; /* after which the kernel hands over a partly filled block; 0 for no blocks */
-    bool is_any, is_promiscuous, skips_outgoing;
+    bool is_any, is_promiscuous, forwards;
 };
 
 struct ring {
