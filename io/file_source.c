@@ -28,6 +28,7 @@ struct file_source {
     struct input *input;
     struct filter *own_filter; /* NULL if there is none, or it is borrowed */
     uint8_t header[CAPTURE_HEADER_SIZE];
+    uint32_t header_size; /* of those bytes that come before the first record */
 
     /* Fills read the capture while the seal may change it. Each change makes a new version. */
     pthread_rwlock_t capture_lock;
@@ -295,6 +296,15 @@ static void close_source(weir_source *source)
     free(file);
 }
 
+void file_source_rewind(weir_source *source)
+{
+    struct file_source *file = (struct file_source *)source;
+    file->bytes_sealed = file->carry_needed = 0;
+    file->carry_offset = file->header_size;
+    file->carry_size = CAPTURE_HEADER_SIZE - file->header_size;
+    memcpy(file->carry, file->header + file->header_size, file->carry_size);
+}
+
 static weir_status read_header(struct file_source *file, weir_error *error)
 {
     uint8_t *header = file->header;
@@ -316,14 +326,11 @@ static weir_status read_header(struct file_source *file, weir_error *error)
         return add_place(file, error);
     }
 
-    uint32_t header_size = 0;
     file->capture.format = format;
-    if (format->start(&file->capture, header, &header_size, error))
+    if (format->start(&file->capture, header, &file->header_size, error))
         return add_place(file, error);
     file->source.capture_header = header;
-    file->carry_offset = header_size;
-    file->carry_size = size - header_size;
-    memcpy(file->carry, header + header_size, file->carry_size);
+    file_source_rewind(&file->source);
     return WEIR_OK;
 }
 

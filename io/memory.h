@@ -20,6 +20,13 @@ static inline uint8_t *memory_map(size_t size)
     return memory == MAP_FAILED ? NULL : memory; // NOLINT(performance-no-int-to-ptr): libc's macro
 }
 
+/* It may move. On failure it stays as it was. */
+static inline uint8_t *memory_remap(void *memory, size_t size, size_t new_size)
+{
+    memory = mremap(memory, size, new_size, MREMAP_MAYMOVE);
+    return memory == MAP_FAILED ? NULL : memory; // NOLINT(performance-no-int-to-ptr): libc's macro
+}
+
 static inline void memory_unmap(void *memory, size_t size)
 {
     if (memory)

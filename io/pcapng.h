@@ -161,6 +161,12 @@ static inline uint32_t pcapng_packet_flags(struct pcapng_block block)
     return has_flags ? load_32(options.value, block.is_swapped) : 0;
 }
 
+/* Takes in a section header or an interface description, and passes over any other block. */
+weir_status pcapng_follow(struct capture *capture, struct pcapng_block block, weir_error *error);
+
+/* Moves the ticks on to a time that is whole ticks later. False if they cannot hold it. */
+bool pcapng_advance_ticks(const struct interface *interface, uint64_t *ticks, int64_t time);
+
 /* Whether these ticks of the interface make a whole number of nanoseconds. */
 bool pcapng_time_is_exact(const struct interface *interface, uint64_t ticks);
 

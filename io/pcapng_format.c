@@ -61,6 +61,21 @@ static int64_t time_of(const struct interface *interface, uint64_t ticks)
     return time < -INT64_MAX ? -INT64_MAX : (int64_t)time;
 }
 
+bool pcapng_advance_ticks(const struct interface *interface, uint64_t *ticks, int64_t time)
+{
+    const uint64_t shift = (uint64_t)time - (uint64_t)time_of(interface, *ticks);
+    if (interface->tick_nanoseconds != 0)
+        return !__builtin_add_overflow(*ticks, shift / (uint64_t)interface->tick_nanoseconds,
+                                       ticks);
+    wide_int scaled = shift;
+    for (int exponent = interface->time_resolution % BINARY_RESOLUTION; exponent > 0; exponent--) {
+        scaled *= interface->time_resolution & BINARY_RESOLUTION ? 2 : 10;
+        if (scaled > (wide_int)UINT64_MAX * NANOSECONDS)
+            return false;
+    }
+    return !__builtin_add_overflow(*ticks, (uint64_t)(scaled / NANOSECONDS), ticks);
+}
+
 bool pcapng_time_is_exact(const struct interface *interface, uint64_t ticks)
 {
     if (interface->tick_nanoseconds != 0)
@@ -228,6 +243,14 @@ static weir_status define(struct capture *capture, struct walk *walk, weir_error
     if (status == WEIR_OK)
         walk->at += load_32(block + 4, capture->is_swapped);
     return status;
+}
+
+weir_status pcapng_follow(struct capture *capture, struct pcapng_block block, weir_error *error)
+{
+    if (block.type == SECTION_HEADER)
+        return define_section(capture, block.bytes, error);
+    return block.type == INTERFACE_DESCRIPTION ? define_interface(capture, block.bytes, error)
+                                               : WEIR_OK;
 }
 
 static weir_status start(struct capture *capture, const uint8_t *header, uint32_t *header_size,

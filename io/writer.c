@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 
 #include "io/output.h"
+#include "io/retimer.h"
 #include "io/rotator.h"
 #include "io/source.h"
 #include "io/writer_comment.h"
@@ -26,6 +27,7 @@ struct weir_writer {
     bool writes_pcap, has_delivered, has_begun, has_failed;
     _Atomic uint64_t packets_written, notes_left_out, files_written;
     struct rotator rotator; /* in use if it has an output */
+    struct retimer retimer; /* in use if it has a loop */
 
     /* The next write. A part with no address stands for the next bytes of `encoded`. */
     struct byte_buffer encoded, parts;
@@ -257,6 +259,19 @@ static weir_status encode_live_pcap(weir_writer *writer, const struct block *blo
     return WEIR_OK;
 }
 
+static weir_status add_and_flush(weir_writer *writer, const struct block *block,
+                                 const weir_verdict *verdicts, weir_error *error)
+{
+    if (!verdicts && block->packets.count > 0)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "a capture writer needs verdicts");
+    if (writer->retimer.loop) {
+        if (retimer_copy(&writer->retimer, block, error))
+            return error->status;
+        block = &writer->retimer.copy;
+    }
+    return writer->add_block(writer, block, verdicts, error) ? error->status : flush(writer, error);
+}
+
 static weir_status deliver(void *context, const weir_results *results, const void *rendered,
                            size_t rendered_size, weir_error *error)
 {
@@ -265,11 +280,7 @@ static weir_status deliver(void *context, const weir_results *results, const voi
     weir_writer *writer = context;
     const struct block *block = (const struct block *)results->packets;
     writer->converter.notes_left_out += block->notes_left_out;
-    weir_status status;
-    if (!results->verdicts && block->packets.count > 0)
-        status = weir_fail(error, WEIR_ERROR_ARGUMENT, "a capture writer needs verdicts");
-    else if ((status = writer->add_block(writer, block, results->verdicts, error)) == WEIR_OK)
-        status = flush(writer, error);
+    const weir_status status = add_and_flush(writer, block, results->verdicts, error);
     writer->has_delivered = true;
     writer->has_failed |= status != WEIR_OK;
     return status;
@@ -291,6 +302,9 @@ static weir_status prepare_for_capture(weir_writer *writer, weir_capture_format 
         writer->add_block = writer->writes_pcap ? copy_pcap : convert_to_pcapng;
     else
         writer->add_block = writer->writes_pcap ? convert_to_pcap : copy_pcapng;
+    /* The one way that takes its times from the columns alone needs no copy. */
+    if (writer->add_block != convert_to_pcapng)
+        writer->retimer.loop = loop_of(writer->source);
     return WEIR_OK;
 }
 
@@ -322,6 +336,7 @@ static weir_status prepare_for_live(weir_writer *writer, weir_capture_format for
 
 static void free_writer(weir_writer *writer)
 {
+    retimer_free(&writer->retimer);
     rotator_free(&writer->rotator);
     byte_buffer_free(&writer->encoded);
     byte_buffer_free(&writer->parts);

@@ -20,7 +20,7 @@ weir_status pcap_convert_other(struct pcap_converter *converter, struct pcapng_b
     }
     converter->notes_left_out += count_comments(block);
     struct capture *input = &converter->input;
-    if (input->format->define(input, &(struct walk){.data = block.bytes}, error))
+    if (pcapng_follow(input, block, error))
         return error->status;
     if (block.type == SECTION_HEADER)
         return WEIR_OK;

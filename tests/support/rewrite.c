@@ -54,6 +54,7 @@ static void run(struct relay *relay)
     weir_source *source = relay->source;
     struct collection *seen = &relay->result->seen;
     const size_t batch_size = relay->options.shape.batch_size;
+    source->batch_size = batch_size;
     void *buffer = malloc(source->ops->buffer_size(batch_size));
     struct block *block = source->ops->create_block(buffer, batch_size);
     for (uint64_t sequence = 0;; sequence++) {
@@ -64,7 +65,8 @@ static void run(struct relay *relay)
             seen->status = seen->error.status;
             break;
         }
-        source->ops->release(block);
+        if (source->ops->release)
+            source->ops->release(block);
         if (block->is_last)
             break;
     }
@@ -95,21 +97,25 @@ static void write_capture(struct relay *relay)
         result->file = read_file(result->path.text);
 }
 
-struct rewritten rewrite_all(const char *const *paths, size_t count, struct rewrite_options options)
+struct rewritten rewrite_source(weir_source *source, struct rewrite_options options)
 {
     struct rewritten result = {.path = scratch_path("rewritten")};
-    struct relay relay = {.result = &result, .options = options};
-    result.seen.status = weir_source_open_files(&relay.source, paths, count, options.shape.filter,
-                                                &result.seen.error);
-    if (result.seen.status != WEIR_OK)
-        return result;
     if (options.shape.limit)
-        weir_source_set_limit(relay.source, *options.shape.limit);
-    result.source_size = weir_source_size(relay.source);
-    write_capture(&relay);
-    weir_source_close(relay.source);
+        weir_source_set_limit(source, *options.shape.limit);
+    result.source_size = weir_source_size(source);
+    write_capture(&(struct relay){.result = &result, .options = options, .source = source});
+    weir_source_close(source);
     assert_false(result.seen.was_out_of_order);
     return result;
+}
+
+struct rewritten rewrite_all(const char *const *paths, size_t count, struct rewrite_options options)
+{
+    struct rewritten failed = {.path = scratch_path("rewritten")};
+    weir_source *source;
+    failed.seen.status =
+        weir_source_open_files(&source, paths, count, options.shape.filter, &failed.seen.error);
+    return failed.seen.status == WEIR_OK ? rewrite_source(source, options) : failed;
 }
 
 struct rewritten rewrite(const char *path, struct rewrite_options options)

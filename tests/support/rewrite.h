@@ -34,6 +34,8 @@ weir_verdict made_up_verdict(uint32_t drop_every, uint64_t number);
 struct rewritten rewrite_all(const char *const *paths, size_t count,
                              struct rewrite_options options);
 struct rewritten rewrite(const char *path, struct rewrite_options options);
+/* Closes the source. */
+struct rewritten rewrite_source(weir_source *source, struct rewrite_options options);
 void rewritten_free(struct rewritten *result);
 
 size_t count_facts(struct bytes packets);
