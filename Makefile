@@ -6,7 +6,8 @@
 # make lint       clang-format and clang-tidy
 # make install    into PREFIX (/usr/local), with LIBDIR and DESTDIR; `make uninstall` undoes it
 #
-# NVCC= builds without CUDA. SANITIZE=address,undefined or thread, with BUILD=DIR, builds a checked copy.
+# NVCC= builds without CUDA, and DPDK= without DPDK.
+# SANITIZE=address,undefined or thread, with BUILD=DIR, builds a checked copy.
 
 BUILD ?= build
 
@@ -17,6 +18,14 @@ endif
 
 ARCH ?= $(shell uname -m)
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc /usr/local/cuda/bin/nvcc))
+PKG_CONFIG ?= pkg-config
+ifeq ($(origin DPDK),undefined)
+DPDK := $(shell $(PKG_CONFIG) --exists libdpdk 2>/dev/null && echo libdpdk)
+# What is built depends on DPDK, so make starts again once `setup` has installed that.
+ifeq ($(DPDK)$(MAKE_RESTARTS)$(filter setup,$(MAKECMDGOALS))$(filter test,$(MAKECMDGOALS)),setuptest)
+include $(BUILD)/restart.mk
+endif
+endif
 CFLAGS ?= -O2 -g
 OBJCOPY ?= objcopy
 
@@ -27,35 +36,55 @@ INCLUDEDIR ?= $(PREFIX)/include
 
 VERSION := $(shell sed -n 's/.*define WEIR_VERSION "\(.*\)"/\1/p' include/weir/weir.h)
 SONAME := libweir.so.$(firstword $(subst ., ,$(VERSION)))
+MODULE_NAME := libweir-dpdk.so.$(VERSION)
+MODULE := $(if $(DPDK),$(BUILD)/$(MODULE_NAME))
 HEADERS := $(wildcard include/weir/*.h)
 
 PACKAGES := gcc g++ binutils pkgconf libc6-dev libpcap-dev libinih-dev libjansson-dev libcmocka-dev \
 	zlib1g-dev libzstd-dev liblz4-dev liblzma-dev libbz2-dev
+# libdpdk-dev brings every driver, the virtual ones included.
+TEST_PACKAGES := tshark zstd lz4 xz-utils bzip2 libdpdk-dev tcpreplay tcpdump ethtool iproute2 iperf3
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wundef -Wvla -Wwrite-strings $(if $(WERROR),-Werror)
 CHECKS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 PREPROCESS = -D_GNU_SOURCE -Iinclude -I. $(CUDA_CPPFLAGS) $(CPPFLAGS)
-LIBRARIES = -lpcap -lz -lzstd -llz4 -llzma -lbz2 $(CUDA_LIBRARIES) -lm
-LINK = $(CC) -pthread $(CHECKS) -Wl,--as-needed $(LDFLAGS) -o $@
+LIBRARIES = -lpcap -lz -lzstd -llz4 -llzma -lbz2 $(CUDA_LIBRARIES) -ldl -lm
+LINKER = $(CC) -pthread $(CHECKS) -Wl,--as-needed $(LDFLAGS)
+LINK = $(LINKER) -o $@
 
 X86_SOURCES := $(wildcard kernels/*/avx*.c)
-CUDA_SOURCES := $(wildcard kernels/*/*.cu pipeline/device/cuda*.c bench/cuda*.c bench/*.cu)
+CUDA_SOURCES := $(wildcard kernels/*/*.cu pipeline/device/cuda*.c bench/cuda*.c* bench/*/cuda*.c*)
+DPDK_SOURCES := $(wildcard dpdk/*.c examples/dpdk*.c bench/dpdk/*.c tests/dpdk/*host*.c)
 LEFT_OUT := $(if $(filter x86_64,$(ARCH)),,$(X86_SOURCES)) \
-	$(if $(NVCC),pipeline/device/no_cuda.c,$(CUDA_SOURCES))
+	$(if $(NVCC),pipeline/device/no_cuda.c,$(CUDA_SOURCES)) \
+	$(if $(DPDK),,$(DPDK_SOURCES) $(wildcard tests/dpdk/* bench/dpdk/*))
 sources = $(filter-out $(LEFT_OUT),$(wildcard $(1)))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
 LIBRARY := $(call objects,kernels/*/*.c kernels/*/*.cu io/*.c io/live/*.c pipeline/*.c pipeline/*/*.c)
 SUPPORT := $(call objects,tests/support/*.c)
-TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/$(or $(ONLY),*)/test_*.c))
-TEST_SCRIPTS := $(wildcard tests/$(or $(ONLY),*)/test_*.sh)
-EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+TESTS := $(patsubst %.c,$(BUILD)/%,$(call sources,tests/$(or $(ONLY),*)/test_*.c))
+TEST_SCRIPTS := $(call sources,tests/$(or $(ONLY),*)/test_*.sh)
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(call sources,examples/*.c))
 
 # Only these files get vector flags, so that the rest runs on any processor.
 flags_kernels/rabin/avx2.c := -mavx2 -mpclmul -mbmi -mbmi2 -mpopcnt
 flags_kernels/rabin/avx2_wide.c := $(flags_kernels/rabin/avx2.c) -mvpclmulqdq
 flags_kernels/rabin/avx512.c := $(flags_kernels/rabin/avx2_wide.c) -mavx512f -mavx512bw -mavx512vl -mgfni
+
+# The same for DPDK's flags, which name a processor.
+ifneq ($(DPDK),)
+DPDK_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(DPDK)))
+DPDK_LIBRARIES := $(shell $(PKG_CONFIG) --libs $(DPDK))
+$(foreach source,$(DPDK_SOURCES),$(eval flags_$(source) := $(DPDK_CFLAGS)))
+endif
+
+# dlopen looks for the module along its caller's run path: beside it in the build, and then where it
+# is installed. $(1) leads from the caller to the build.
+# A sanitizer makes that call itself, and sees only the older kind of run path.
+finds_module = -Wl,-rpath,'$$ORIGIN$(1)' $(if $(SANITIZE),-Xlinker --disable-new-dtags)
+LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
 
 ifneq ($(NVCC),)
 override NVCC := $(or $(shell command -v $(NVCC)),$(NVCC))
@@ -73,10 +102,13 @@ endif
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/weir $(BUILD)/libweir.a $(BUILD)/libweir.so $(EXAMPLES)
+all: $(BUILD)/weir $(BUILD)/libweir.a $(BUILD)/libweir.so $(MODULE) $(EXAMPLES)
 
 setup:
-	@scripts/install-missing $(PACKAGES) $(if $(filter test,$(MAKECMDGOALS)),tshark zstd lz4 xz-utils bzip2)
+	@scripts/install-missing $(PACKAGES) $(if $(filter test,$(MAKECMDGOALS)),$(TEST_PACKAGES))
+
+$(BUILD)/restart.mk: setup
+	@mkdir -p $(@D) && touch $@
 
 demo: $(BUILD)/weir
 	$< dedup -r traces/sample.pcap -w $(BUILD)/clean.pcap --explain $(BUILD)/removed.tsv
@@ -88,8 +120,8 @@ test: all $(TESTS)
 bench: $(BUILD)/weir $(BUILD)/bench
 	$(BUILD)/bench $(BUILD)/weir $(BENCH)
 
-CODE = $(shell find include kernels io pipeline cli examples tests bench -name '*.[ch]' -o -name '*.cu*')
-TIDIED = $(filter %.c %.cu,$(filter-out $(if $(NVCC),,$(CUDA_SOURCES)),$(CODE)))
+CODE = $(shell find include kernels io pipeline dpdk cli examples tests bench -name '*.[ch]' -o -name '*.cu*')
+TIDIED = $(filter %.c %.cu,$(filter-out $(filter-out $(X86_SOURCES) %/no_cuda.c,$(LEFT_OUT)),$(CODE)))
 
 lint: $(TIDIED:%=tidy/%)
 	clang-format --dry-run --Werror $(CODE)
@@ -109,11 +141,15 @@ pc_path = $(patsubst $(PREFIX)/%,$${prefix}/%,$(1))
 # The loader finds new libraries through its cache.
 REFRESH_LOADER = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || PATH="$$PATH:/sbin" ldconfig)
 
-install: $(BUILD)/weir $(BUILD)/libweir.a $(BUILD)/$(SONAME)
-	install -D $(BUILD)/weir '$(DESTDIR)$(BINDIR)/weir'
+# The command is linked again, since only now is it known where the module goes.
+install: $(BUILD)/weir $(BUILD)/libweir.a $(BUILD)/$(SONAME) $(MODULE)
+	install -d '$(DESTDIR)$(BINDIR)'
+	$(call link_command,'$(DESTDIR)$(BINDIR)/weir',/$(LIBDIR_FROM_BINDIR))
+	chmod 755 '$(DESTDIR)$(BINDIR)/weir'
 	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/weir' $(HEADERS)
 	install -D -m 644 $(BUILD)/libweir.a '$(DESTDIR)$(LIBDIR)/libweir.a'
 	install -m 644 $(BUILD)/$(SONAME) '$(DESTDIR)$(LIBDIR)/libweir.so.$(VERSION)'
+	$(if $(MODULE),install -m 644 $(MODULE) '$(DESTDIR)$(LIBDIR)')
 	ln -sf libweir.so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libweir.so'
 	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(call pc_path,$(LIBDIR))|' \
@@ -124,7 +160,8 @@ install: $(BUILD)/weir $(BUILD)/libweir.a $(BUILD)/$(SONAME)
 
 uninstall:
 	rm -f '$(DESTDIR)$(BINDIR)/weir' $(HEADERS:include/%='$(DESTDIR)$(INCLUDEDIR)'/%) \
-		$(addprefix '$(DESTDIR)$(LIBDIR)'/,libweir.a libweir.so $(SONAME) libweir.so.$(VERSION) pkgconfig/weir.pc)
+		$(addprefix '$(DESTDIR)$(LIBDIR)'/,libweir.a libweir.so $(SONAME) libweir.so.$(VERSION) \
+			$(MODULE_NAME) pkgconfig/weir.pc)
 	[ ! -d '$(DESTDIR)$(INCLUDEDIR)/weir' ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(INCLUDEDIR)/weir'
 	$(REFRESH_LOADER)
 
@@ -132,7 +169,7 @@ clean:
 	rm -rf $(BUILD)
 
 # Objects are rebuilt when the settings change, and wait for `setup` when it is a goal.
-CHOICES := CC CFLAGS CPPFLAGS LDFLAGS WERROR SANITIZE ARCH OBJCOPY NVCC NVCCFLAGS CUDA_ARCHS
+CHOICES := CC CFLAGS CPPFLAGS LDFLAGS WERROR SANITIZE ARCH OBJCOPY NVCC NVCCFLAGS CUDA_ARCHS DPDK
 quote = '$(subst ','\'',$(subst $$,$$$$,$(strip $(1))))'
 PRINT_SETTINGS = printf '%s\n' $(foreach name,$(CHOICES),$(call quote,$(name) = $($(name)))) \
 	$(call quote,IMPLIED_FLAGS = $(WARNINGS) $(CHECKS) $(PREPROCESS) $(CUDA_TARGETS))
@@ -163,23 +200,42 @@ $(BUILD)/libweir.a $(BUILD)/obj/internal.a:
 	$(AR) rcs $@ $^
 
 $(BUILD)/$(SONAME): $(LIBRARY) libweir.map
-	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=libweir.map $(LIBRARY) $(LIBRARIES)
+	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=libweir.map $(call finds_module) \
+		$(LIBRARY) $(LIBRARIES)
+
+$(BUILD)/$(MODULE_NAME): $(call objects,dpdk/*.c io/live/netdev.c pipeline/error.c) dpdk/module.map
+	$(LINK) -shared -Wl,-soname,$(MODULE_NAME),--version-script=dpdk/module.map \
+		$(filter %.o,$^) $(DPDK_LIBRARIES) -lpcap
 
 $(BUILD)/libweir.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
 
-$(BUILD)/weir: $(call objects,cli/*.c) $(BUILD)/libweir.a
-	$(LINK) $^ -linih -ljansson $(LIBRARIES)
+COMMAND := $(call objects,cli/*.c) $(BUILD)/libweir.a
+link_command = $(LINKER) -o $(1) $(call finds_module,$(2)) $(COMMAND) -linih -ljansson $(LIBRARIES)
+$(BUILD)/weir: $(COMMAND) | $(MODULE)
+	$(call link_command,$@)
 
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.c.o $(BUILD)/libweir.so
 	@mkdir -p $(@D)
-	$(LINK) $< -L$(BUILD) -lweir -lpcap -Wl,-rpath,'$$ORIGIN/..'
+	$(LINK) $< -L$(BUILD) -lweir -lpcap $(call finds_module,/..) $(HOST_LIBRARIES)
 
-$(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(SUPPORT) $(BUILD)/obj/internal.a
+$(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(SUPPORT) $(BUILD)/obj/internal.a | $(MODULE)
 	@mkdir -p $(@D)
-	$(LINK) $^ -lcmocka -ljansson $(LIBRARIES)
+	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(call finds_module,/../..) -lcmocka -ljansson \
+		$(LIBRARIES) $(HOST_LIBRARIES)
+
+$(filter $(BUILD)/tests/dpdk/%,$(TESTS)): $(call objects,tests/dpdk/support.c)
+$(BUILD)/tests/dpdk/test_eal $(BUILD)/tests/dpdk/test_host: $(call objects,dpdk/eal_arguments.c)
+
+# These programs own EAL.
+$(BUILD)/examples/dpdk_% $(BUILD)/tests/dpdk/test_host $(BUILD)/bench-dpdk: \
+	private HOST_LIBRARIES = $(DPDK_LIBRARIES) -lrte_net_ring
 
 $(BUILD)/bench: $(call objects,bench/*.c bench/*.cu) $(BUILD)/obj/internal.a
 	$(LINK) $^ -ljansson $(LIBRARIES)
+
+$(BUILD)/bench-dpdk: $(call objects,bench/dpdk/*.c bench/dpdk/*.cu bench/bench.c) \
+		$(BUILD)/obj/internal.a | $(MODULE)
+	$(LINK) $^ $(call finds_module) $(LIBRARIES) $(HOST_LIBRARIES)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -16,6 +16,8 @@ root=$scratch/root
 prefix=$root/opt/weir
 version=$("$build/weir" --version | grep -Eom1 '[0-9]+\.[0-9]+\.[0-9]+')
 soname=libweir.so.${version%%.*}
+module=libweir-dpdk.so.$version
+dpdk=$(sed -n 's/^DPDK = *//p' "$build/settings.mk")
 
 make_in_root() { make -s BUILD="$build" DESTDIR="$root" "$@"; }
 weir_flags() { PKG_CONFIG_PATH=$prefix/lib64/pkgconfig pkg-config --define-variable=prefix="$prefix" "$@" weir; }
@@ -26,6 +28,7 @@ expected_files() {
     local lib=$1
     echo "bin/weir 755"
     printf '%s 644\n' include/weir/*.h "$lib"/{libweir.a,libweir.so."$version",pkgconfig/weir.pc}
+    [ -z "$dpdk" ] || echo "$lib/$module 644"
     echo "$lib/libweir.so -> $soname"
     echo "$lib/$soname -> libweir.so.$version"
 }
@@ -65,9 +68,14 @@ test_only_declared_functions_are_exported() {
 test_each_header_stands_alone_in_c_and_cxx() {
     local strict="-Wall -Wextra -Wconversion -Werror -pedantic-errors -fsyntax-only $(weir_flags --cflags)"
     for header in "$prefix"/include/weir/*.h; do
+        local needs=
+        if [[ $header == */dpdk.h ]]; then
+            [ -n "$dpdk" ] || continue
+            needs="-D_GNU_SOURCE $(pkg-config --cflags $dpdk | sed 's/-I/-isystem /g')"
+        fi
         echo "#include <weir/${header##*/}>" >"$scratch/header.c"
-        $cc -std=c11 $strict "$scratch/header.c"
-        c++ -std=c++11 -x c++ $strict "$scratch/header.c"
+        $cc -std=c11 $strict $needs "$scratch/header.c"
+        c++ -std=c++11 -x c++ $strict $needs "$scratch/header.c"
     done
 }
 
@@ -80,10 +88,20 @@ test_every_function_links_from_cxx() {
     expect "" "$(nm --undefined-only "$scratch/all.so" | grep '_Z.*weir_' || true)"
 }
 
+# Takes more options for the compiler.
+check_that_dpdk_loads() {
+    [ -n "$dpdk" ] || return 0
+    $cc tests/install/open_port.c $(weir_flags --cflags --libs) "$@" -o "$scratch/open_port"
+    "$scratch/open_port"
+}
+
 # Takes options for pkg-config.
 build_and_check_examples() {
     for example in examples/*.c; do
-        $cc "$example" $(weir_flags --cflags --libs "$@") $(pkg-config --cflags --libs libpcap) \
+        local needs=libpcap
+        [[ $example != */dpdk* ]] || needs=$dpdk
+        [ -n "$needs" ] || continue
+        $cc "$example" $(weir_flags --cflags --libs "$@") $(pkg-config --cflags --libs $needs) \
             -o "$scratch/$(basename "$example" .c)"
     done
     LD_LIBRARY_PATH=$prefix/lib64 tests/install/check_examples.sh "$scratch" "$prefix/bin/weir"
@@ -92,11 +110,13 @@ build_and_check_examples() {
 test_the_examples_work_with_the_shared_library() {
     build_and_check_examples
     objdump -p "$scratch/fingerprint" | grep "NEEDED *$soname" >/dev/null
+    check_that_dpdk_loads -Wl,-rpath,"$prefix/lib64"
 }
 
 test_the_examples_work_with_the_static_library() {
     rm "$prefix"/lib64/libweir.so*
     build_and_check_examples --static
+    check_that_dpdk_loads $(weir_flags --libs --static)
 }
 
 # In the order written, since each builds on the one before.

@@ -1,0 +1,36 @@
+/* What a device string, such as "net_pcap0,rx_pcap=in.pcap", says. The virtual drivers lose packets
+ * quietly in several ways, and most of those can be seen here. */
+#ifndef DPDK_DEVICE_H
+#define DPDK_DEVICE_H
+
+#include <net/if.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <weir/error.h>
+
+enum device_kind { DEVICE_OTHER, DEVICE_PCAP, DEVICE_AF_PACKET, DEVICE_RING };
+
+struct device {
+    char name[64];
+    char arguments[4096];
+    enum device_kind kind;
+    uint32_t queues; /* that must all be read, or 0 for any number */
+    bool can_read, can_send;
+    bool reads_files; /* once, to their ends */
+    /* The kernel's interfaces behind it, or "". */
+    char reads[IF_NAMESIZE], sends_on[IF_NAMESIZE];
+    bool reads_outgoing; /* what others send on `reads`, and it cannot be told not to */
+    bool reads_own_output;
+    uint32_t frame_size, frame_count; /* of net_af_packet's ring */
+};
+
+weir_status device_parse(struct device *device, const char *text, weir_error *error);
+
+/* Before it is probed: checks its files and interfaces, and adds the arguments that it lacks. */
+weir_status device_prepare(struct device *device, uint32_t queues, weir_error *error);
+
+/* For one that exists, with the arguments that it was made with. */
+void device_describe(struct device *device, const char *driver, const char *arguments);
+
+#endif

@@ -1,0 +1,71 @@
+#include "dpdk/frames.h"
+
+#include <string.h>
+
+#include <weir/dpdk.h>
+
+enum { PIECE = 32 };
+
+static void copy_any(struct lane *lane, const struct rte_mbuf *mbuf, struct frame_facts facts,
+                     int64_t time, const struct frame_rules *rules)
+{
+    if (facts.is_unwanted)
+        return;
+    if (mbuf->ol_flags & rules->time_flag) {
+        uint64_t microseconds;
+        memcpy(&microseconds, (const char *)mbuf + rules->time_offset, sizeof microseconds);
+        time = (int64_t)(microseconds * 1000);
+    }
+    /* Past 64 KiB, net_pcap's chains hold less than they say. */
+    const uint32_t length = RTE_MIN(weir_dpdk_frame_size(mbuf), rules->max_frame);
+    const uint32_t wire_length = mbuf->pkt_len + weir_dpdk_stripped_size(mbuf) + facts.bytes_cut;
+    uint8_t *out = lane_add(lane, time, length, wire_length, (weir_direction)facts.direction);
+    weir_dpdk_copy_frame(out, mbuf, length);
+    if (facts.tag_type && length >= WEIR_DPDK_TAG_PLACE + sizeof facts.tag_type)
+        memcpy(out + WEIR_DPDK_TAG_PLACE, &facts.tag_type, sizeof facts.tag_type);
+}
+
+/* For the shortest frames, a call would cost more than the copy. */
+static inline void copy_bytes(uint8_t *to, const uint8_t *from, uint32_t size)
+{
+    if (size < PIECE || size > 2 * PIECE) {
+        memcpy(to, from, size);
+        return;
+    }
+    memcpy(to, from, PIECE);
+    memcpy(to + size - PIECE, from + size - PIECE, PIECE);
+}
+
+/* Copies the first mbufs that need nothing else, and gives their number. */
+static uint32_t copy_plain(struct lane *lane, struct rte_mbuf *const *mbufs, uint32_t count,
+                           int64_t time, const struct frame_rules *rules)
+{
+    const uint64_t special = WEIR_DPDK_STRIPPED | rules->time_flag;
+    const uint32_t max_frame = rules->max_frame;
+    /* A copy that no store can alias stays in registers. */
+    struct lane own = *lane;
+    uint32_t done = 0;
+    for (; done < count; done++) {
+        const struct rte_mbuf *mbuf = mbufs[done];
+        const uint32_t length = mbuf->data_len;
+        if ((mbuf->ol_flags & special) || length != mbuf->pkt_len || length > max_frame)
+            break;
+        copy_bytes(lane_add(&own, time, length, length, WEIR_NO_DIRECTION),
+                   rte_pktmbuf_mtod(mbuf, const uint8_t *), length);
+    }
+    *lane = own;
+    return done;
+}
+
+void frames_copy(struct lane *lane, struct rte_mbuf *const *mbufs, const struct frame_facts *facts,
+                 uint32_t count, int64_t time, const struct frame_rules *rules)
+{
+    for (uint32_t i = 0; i < count; i++)
+        __builtin_prefetch(rte_pktmbuf_mtod(mbufs[i], const void *));
+    for (uint32_t i = 0; i < count; i++) {
+        if (!facts)
+            i += copy_plain(lane, mbufs + i, count - i, time, rules);
+        if (i < count)
+            copy_any(lane, mbufs[i], facts ? facts[i] : (struct frame_facts){0}, time, rules);
+    }
+}

@@ -1,0 +1,224 @@
+/* net_af_packet and net_pcap on veth pairs: `in` is fed from `feed`, and `out` leads to `tap`. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/dpdk/support.h"
+#include "tests/support/net.h"
+
+enum { COUNT = 1500, MTU = 9000 };
+
+#define IN "dpdk:net_af_packet0,iface=in"
+#define OUT "dpdk:net_af_packet1,iface=out"
+
+static void make_links(void)
+{
+    net_enter();
+    net_add_pair("feed", "in", MTU);
+    net_add_pair("out", "tap", MTU);
+}
+
+static weir_live_options forwarding(void)
+{
+    weir_live_options options = live_options();
+    options.forwards = true;
+    return options;
+}
+
+static void an_interface_gives_what_the_file_does(void **state)
+{
+    const weir_backend backend = way_of(state).backend;
+    make_links();
+    const struct path path = make_capture("in.pcap", 1, COUNT, JUMBO);
+    for (enum task task = FINGERPRINT; task <= DEDUPLICATE; task++) {
+        weir_live_options options = live_options();
+        options.filter = task == FINGERPRINT ? "udp" : "ether[12:2] = 0x88a8 or udp";
+        struct run run = {.source = open_live(IN, options), .backend = backend, .task = task};
+        run_start(&run);
+        net_replay("feed", path.text);
+        run_stop_after(&run, 0); /* what has come is drained */
+        expect_like_file(&run, path.text, options.filter, ANY_TIMES);
+        run_free(&run);
+    }
+}
+
+static void several_queues_lose_nothing(void **state)
+{
+    const weir_backend backend = way_of(state).backend;
+    make_links();
+    const struct path path = make_capture("in.pcap", 2, COUNT, JUMBO);
+    weir_live_options options = live_options();
+    options.queues = 3;
+    struct run run = {.source = open_live(IN, options), .backend = backend, .task = DEDUPLICATE};
+    run_start(&run);
+    net_replay("feed", path.text);
+    run_stop_after(&run, COUNT);
+    struct split_pcap kept = split_pcap(without_copies(path.text).text);
+    assert_int_equal(run.delivered, COUNT);
+    assert_int_equal(weir_dedup_count(run.dedup, WEIR_DUPLICATES), COUNT - kept.count);
+    split_pcap_free(&kept);
+    run_free(&run);
+}
+
+static void packets_go_from_in_to_out(void **state)
+{
+    const weir_backend backend = way_of(state).backend;
+    make_links();
+    const struct path path = make_capture("in.pcap", 3, COUNT, JUMBO);
+    const struct path kept = without_copies(path.text);
+    const struct path tapped = scratch_path("tapped.pcap");
+    struct split_pcap pcap = split_pcap(kept.text);
+    /* The second sends back the way that they came. */
+    const char *const ways[][2] = {{OUT, "tap"}, {"dpdk:net_af_packet0", "feed"}};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        struct run run = {
+            .source = open_live(IN, forwarding()), .backend = backend, .task = DEDUPLICATE};
+        run.transmitter = open_transmitter(run.source, ways[i][0], live_options().dpdk);
+        const pid_t tcpdump = net_start_tcpdump(ways[i][1], tapped.text, pcap.count);
+        run_start(&run);
+        net_replay("feed", path.text);
+        net_finish(tcpdump);
+        run_stop_after(&run, COUNT);
+        assert_int_equal(run.delivered, COUNT);
+        assert_int_equal(weir_transmitter_count(run.transmitter, WEIR_PACKETS_SENT), pcap.count);
+        run_free(&run);
+        expect_same_frames(tapped.text, kept.text);
+    }
+    split_pcap_free(&pcap);
+}
+
+static void frames_over_the_mtu_are_counted(void **state)
+{
+    (void)state;
+    const char *const outputs[] = {OUT, "dpdk:net_pcap0,tx_iface=out"};
+    const struct path path = make_capture("in.pcap", 4, COUNT, 3000);
+    for (size_t i = 0; i < COUNT_OF(outputs); i++) {
+        net_enter();
+        net_add_pair("out", "tap", 1500);
+        struct run run = {.source = open_file(path.text)};
+        run.transmitter = open_transmitter(run.source, outputs[i], live_options().dpdk);
+        run_whole(&run);
+        const uint64_t sent = weir_transmitter_count(run.transmitter, WEIR_PACKETS_SENT);
+        const uint64_t unfit = weir_transmitter_count(run.transmitter, WEIR_UNFIT_DROPS);
+        run_free(&run);
+        assert_in_range(unfit, 1, COUNT / 10);
+        assert_int_equal(sent + unfit, COUNT);
+        assert_int_equal(net_received("tap"), sent);
+    }
+}
+
+static void losses_and_cuts_are_counted(void **state)
+{
+    (void)state;
+    enum { MANY = 30000 }; /* for a buffer that is not read meanwhile */
+    make_links();
+    struct run run = {.source = open_live(IN ",framesz=2048,framecnt=64", live_options())};
+    net_replay("feed", make_capture("in.pcap", 5, MANY, JUMBO).text);
+    run_start(&run);
+    run_stop_after(&run, 0);
+    const uint64_t drops = weir_source_count(run.source, WEIR_CAPTURE_DROPS) +
+                           weir_source_count(run.source, WEIR_BUFFER_DROPS);
+    assert_true(drops > 0);
+    assert_int_equal(run.delivered + drops, MANY);
+    assert_true(weir_source_count(run.source, WEIR_PACKETS_CUT) > 0);
+    assert_int_equal(((struct packet_facts *)run.seen.packets.data)->wire_length, JUMBO);
+    run_free(&run);
+}
+
+static void what_the_host_sends_is_not_forwarded(void **state)
+{
+    (void)state;
+    make_links();
+    const struct path path = make_capture("in.pcap", 6, 10, 1500);
+    for (size_t forwards = 0; forwards <= 1; forwards++) {
+        struct run run = {.source = open_live(IN, forwards ? forwarding() : live_options())};
+        run_start(&run);
+        net_replay("in", path.text);
+        run_stop_after(&run, 0);
+        assert_int_equal(run.delivered, forwards ? 0 : 10);
+        run_free(&run);
+    }
+}
+
+static void a_link_may_return_but_not_be_deleted(void **state)
+{
+    (void)state;
+    make_links();
+    struct run run = {.source = open_live(IN, live_options())};
+    run_start(&run);
+    net_run("ip link set in down");
+    net_bring_up("in");
+    net_bring_up("feed");
+    net_replay("feed", make_capture("in.pcap", 7, 10, 1500).text);
+    net_run("ip link del in");
+    assert_int_equal(run_join(&run), WEIR_ERROR_SYSTEM);
+    assert_contains(run.seen.error.message, "in was deleted");
+    assert_int_equal(run.delivered, 10);
+    run_free(&run);
+}
+
+static void a_deleted_output_ends_the_run(void **state)
+{
+    (void)state;
+    make_links();
+    struct run run = {.source = open_file(make_capture("in.pcap", 8, 10, 1500).text)};
+    run.transmitter = open_transmitter(run.source, OUT, live_options().dpdk);
+    net_run("ip link del out");
+    run_start(&run);
+    assert_int_equal(run_join(&run), WEIR_ERROR_SYSTEM);
+    assert_contains(run.seen.error.message, "out was deleted");
+    run_free(&run);
+}
+
+static void loops_are_refused(void **state)
+{
+    (void)state;
+    make_links();
+    const char *const loops[][3] = {
+        {"tap", OUT, "read back from tap"},
+        {IN, "feed", "read back from in"},
+        {IN, "dpdk:net_af_packet1,iface=feed", "read back from in"},
+        {IN, "dpdk:net_af_packet1,iface=in", "already open on in"},
+        {"dpdk:net_pcap0,rx_iface=in,tx_iface=in", "dpdk:net_pcap0", "read back"},
+        {"dpdk:net_pcap0,iface=in", "dpdk:net_pcap1,tx_iface=in", "read back"},
+    };
+    for (size_t i = 0; i < COUNT_OF(loops); i++) {
+        weir_source *source = open_live(loops[i][0], forwarding());
+        expect_no_output(source, loops[i][1], loops[i][2]);
+        weir_source_close(source);
+    }
+}
+
+static void bad_inputs_say_what_is_wrong(void **state)
+{
+    (void)state;
+    make_links();
+    const char *const cases[][2] = {
+        {"dpdk:net_af_packet0", "iface=NAME"},
+        {"dpdk:net_af_packet0,iface=absent", "no interface absent"},
+        {IN ",qpairs=2", "over 2 queues"},
+        {IN ",framesz=100", "framesz"},
+        {IN ",blocksz=16384", "multiple of 20480"},
+        {IN ",framecnt=13", "multiple of 12"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect_no_input(cases[i][0], live_options(), WEIR_ERROR_ARGUMENT, cases[i][1]);
+    net_run("ethtool -K in gro on");
+    expect_no_input(IN, forwarding(), WEIR_ERROR_SYSTEM, "ethtool -K in gro off");
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        TEST_BY_ENGINES(an_interface_gives_what_the_file_does),
+        TEST_BY_ENGINES(several_queues_lose_nothing),
+        TEST_BY_ENGINES(packets_go_from_in_to_out),
+        cmocka_unit_test(frames_over_the_mtu_are_counted),
+        cmocka_unit_test(losses_and_cuts_are_counted),
+        cmocka_unit_test(what_the_host_sends_is_not_forwarded),
+        cmocka_unit_test(a_link_may_return_but_not_be_deleted),
+        cmocka_unit_test(a_deleted_output_ends_the_run),
+        cmocka_unit_test(loops_are_refused),
+        cmocka_unit_test(bad_inputs_say_what_is_wrong),
+    };
+    return run_chosen_tests(tests, argc, argv);
+}
