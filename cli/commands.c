@@ -4,10 +4,12 @@
 #include <string.h>
 
 const struct command command_table[] = {
-    {DEDUP, "dedup", " -r FILE... [-w FILE] [OPTION]...",
+    {DEDUP, "dedup", " -r FILE... | -i IFACE [-w FILE] [--tx IFACE] [OPTION]...",
      "Remove duplicate packets, and keep a sender's own repeats", run_dedup},
-    {FINGERPRINT, "fingerprint", " -r FILE... [OPTION]...",
+    {FINGERPRINT, "fingerprint", " -r FILE... | -i IFACE [OPTION]...",
      "Find the selected Rabin fingerprints in a capture's packets", run_fingerprint},
+    {REPLAY, "replay", " -r FILE... --tx IFACE [OPTION]...",
+     "Send a capture's packets on an interface or a DPDK port", run_replay},
     {GENERATE, "generate", " -w FILE (-c COUNT | --size SIZE) [OPTION]...",
      "Write a seeded synthetic capture", run_generate},
     {DEVICES, "devices", "", "List instruction sets and GPUs, and why any cannot be used",

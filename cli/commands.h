@@ -7,7 +7,13 @@
 struct options;
 
 /* Bits, so that an option can belong to several commands. */
-enum command_id { DEDUP = 1 << 0, FINGERPRINT = 1 << 1, GENERATE = 1 << 2, DEVICES = 1 << 3 };
+enum command_id {
+    DEDUP = 1 << 0,
+    FINGERPRINT = 1 << 1,
+    REPLAY = 1 << 2,
+    GENERATE = 1 << 3,
+    DEVICES = 1 << 4,
+};
 
 struct command {
     enum command_id id;
@@ -25,6 +31,7 @@ const struct command *find_command(const char *name);
 
 weir_status run_dedup(const struct options *options, weir_error *error);
 weir_status run_fingerprint(const struct options *options, weir_error *error);
+weir_status run_replay(const struct options *options, weir_error *error);
 weir_status run_generate(const struct options *options, weir_error *error);
 weir_status run_devices(const struct options *options, weir_error *error);
 

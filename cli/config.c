@@ -171,16 +171,18 @@ static bool refuse_key(struct config *config, const char *key, const struct comm
 static bool store_value(struct config *config, const struct option_spec *spec, const char *value)
 {
     struct options *options = config->options;
-    const struct given_option *given = &options->given[spec->id];
-    bool has_flag = given->spec && given->line == 0;
+    /* Files and interfaces are one list, which is replaced as a whole. */
+    bool is_input = is_input_option(spec->id);
+    enum option_id id = is_input ? OPTION_READ : spec->id;
+    bool has_flag =
+        option_is_flag(options, id) || (is_input && option_is_flag(options, OPTION_INTERFACE));
     bool applies = !config->section || config->section == options->command;
 
-    unsigned *earlier =
-        config->section ? &config->section_lines[spec->id] : &config->top_lines[spec->id];
-    if (applies && *earlier > 0 && spec->id != OPTION_READ)
+    unsigned *earlier = config->section ? &config->section_lines[id] : &config->top_lines[id];
+    if (applies && *earlier > 0 && !is_input)
         return refuse(config, "'%s' is already set on line %u", spec->name, *earlier);
     /* A section's inputs take the place of those before any section. */
-    if (applies && *earlier == 0 && spec->id == OPTION_READ && !has_flag)
+    if (applies && *earlier == 0 && is_input && !has_flag)
         options_forget_inputs(options);
     if (applies)
         *earlier = config->line;

@@ -3,9 +3,9 @@
 
 #include "cli/dedup_findings.h"
 
-/* The sinks of the outputs that were asked for, served as one. */
+/* The transmitter and the outputs that were asked for, served as one. */
 struct sinks {
-    weir_sink each[OUTPUT_COUNT];
+    weir_sink each[OUTPUT_COUNT + 1];
     size_t count;
     weir_writer *writer[OUTPUT_COUNT]; /* by output; NULL but for a capture */
 };
@@ -71,6 +71,9 @@ static weir_status open_sinks(struct sinks *sinks, const struct reading *reading
 {
     weir_selection staying =
         option_number(reading->options, OPTION_MARK) ? WEIR_SELECT_ALL_MARKED : WEIR_SELECT_KEPT;
+    /* First, so that a packet does not wait for a disk. */
+    if (reading->transmitter)
+        sinks->each[sinks->count++] = weir_transmitter_sink(reading->transmitter);
     if (add_capture(sinks, reading, OUTPUT_DATA, staying, error) != WEIR_OK ||
         add_capture(sinks, reading, OUTPUT_DUPS, WEIR_SELECT_DUPLICATES, error) != WEIR_OK)
         return error->status;
@@ -99,6 +102,7 @@ static weir_status close_sinks(struct sinks *sinks, struct dedup_findings *findi
         uint64_t notes = weir_writer_count(sinks->writer[id], WEIR_NOTES_LEFT_OUT);
         if (notes > findings->notes_left_out)
             findings->notes_left_out = notes;
+        findings->files_written += weir_writer_count(sinks->writer[id], WEIR_FILES_WRITTEN);
         weir_error closing;
         if (weir_writer_close(sinks->writer[id], &closing) != WEIR_OK)
             status = first_failure(status, error, &closing);
@@ -120,20 +124,23 @@ static weir_status remove_duplicates(const struct reading *reading, weir_error *
 
 weir_status run_dedup(const struct options *options, weir_error *error)
 {
-    static const struct reading_steps steps = {
-        .writes_binary = true,
-        .run = remove_duplicates,
-        .add_to_report = report_dedup_findings,
-        .print_findings = print_dedup_findings,
-    };
     struct dedup_findings findings = {.converts_to_pcap = format_of(options) == WEIR_FORMAT_PCAP};
     weir_status status = check_mark(options, error);
     if (status == WEIR_OK)
         status = weir_dedup_create(&findings.dedup, error);
     if (status == WEIR_OK)
         status = configure(findings.dedup, options, error);
-    if (status == WEIR_OK)
+    if (status == WEIR_OK) {
+        const struct reading_steps steps = {
+            .writes_binary = true,
+            .dedup = findings.dedup,
+            .loop.gap = weir_dedup_loop_gap(findings.dedup),
+            .run = remove_duplicates,
+            .add_to_report = report_dedup_findings,
+            .print_findings = print_dedup_findings,
+        };
         status = run_reading(options, &steps, &findings, error);
+    }
     weir_dedup_destroy(findings.dedup);
     return status;
 }

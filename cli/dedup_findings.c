@@ -39,11 +39,11 @@ static uint64_t packets_judged(const weir_engine *engine)
            weir_engine_counter(engine, WEIR_PACKETS_FILTERED);
 }
 
-static uint64_t packets_out(const struct reading *reading, const weir_dedup *dedup)
+static uint64_t packets_out(const struct reading *reading)
 {
+    const uint64_t *count = reading->account.count;
     bool keeps_all = option_number(reading->options, OPTION_MARK);
-    return packets_judged(reading->engine) -
-           (keeps_all ? 0 : weir_dedup_count(dedup, WEIR_DUPLICATES));
+    return count[KEPT] + (keeps_all ? count[DUPLICATES] : 0);
 }
 
 static uint64_t gap_class_end(unsigned gap_class)
@@ -52,6 +52,13 @@ static uint64_t gap_class_end(unsigned gap_class)
     while (gap_class-- > 0)
         end *= 10;
     return end;
+}
+
+static const char *fate_of_kept(const struct reading *reading)
+{
+    if (option_text(reading->options, OPTION_WRITE))
+        return "out";
+    return reading->transmitter ? "to send" : "would stay";
 }
 
 static void print_totals(const struct reading *reading, const weir_dedup *dedup)
@@ -64,9 +71,8 @@ static void print_totals(const struct reading *reading, const weir_dedup *dedup)
             size_of(weir_engine_counter(engine, WEIR_BYTES_IN)).text);
     if (filtered > 0)
         fprintf(stderr, "%s filtered out, ", number_of(filtered).text);
-    fprintf(stderr, "%s %s, %s %s(%s)\n", number_of(packets_out(reading, dedup)).text,
-            option_text(reading->options, OPTION_WRITE) ? "out" : "would stay",
-            count_of(duplicates, "duplicate").text,
+    fprintf(stderr, "%s %s, %s %s(%s)\n", number_of(packets_out(reading)).text,
+            fate_of_kept(reading), count_of(duplicates, "duplicate").text,
             option_number(reading->options, OPTION_MARK) ? "marked among them " : "",
             share_of(duplicates, packets_judged(engine)).text);
 }
@@ -139,6 +145,8 @@ void print_dedup_findings(const struct reading *reading)
     print_kinds(findings->dedup);
     print_gaps(findings->dedup);
     print_advice(findings);
+    if (rotates(reading->options))
+        fprintf(stderr, "%s written\n", count_of(findings->files_written, "file").text);
 }
 
 static json_t *kinds_json(const weir_dedup *dedup)
@@ -169,12 +177,14 @@ void report_dedup_findings(const struct reading *reading, json_t *report)
 {
     const struct dedup_findings *findings = reading->context;
     const weir_dedup *dedup = findings->dedup;
-    report_number(report, "packets_out", packets_out(reading, dedup));
+    report_number(report, "packets_out", packets_out(reading));
     report_number(report, "duplicates", weir_dedup_count(dedup, WEIR_DUPLICATES));
     report_number(report, "ambiguous", weir_dedup_count_kind(dedup, WEIR_KIND_AMBIGUOUS));
     report_number(report, "late", weir_dedup_count_kind(dedup, WEIR_KIND_LATE));
     report_number(report, "evicted", weir_dedup_count(dedup, WEIR_EVICTED));
     report_number(report, "notes_left_out", findings->notes_left_out);
+    if (rotates(reading->options))
+        report_number(report, "files_written", findings->files_written);
     report_number(report, "window_ns", weir_dedup_get(dedup, WEIR_DEDUP_WINDOW));
     json_object_set_new(report, "window_looks_short",
                         json_boolean(weir_dedup_window_looks_short(dedup)));

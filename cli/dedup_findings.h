@@ -10,7 +10,7 @@
 struct dedup_findings {
     weir_dedup *dedup;
     bool converts_to_pcap;
-    uint64_t notes_left_out;
+    uint64_t notes_left_out, files_written;
 };
 
 void print_dedup_findings(const struct reading *reading);

@@ -20,6 +20,8 @@ static void report_fingerprints(const struct reading *reading, json_t *report)
     const weir_engine *engine = reading->engine;
     report_number(report, "payload_bytes", weir_engine_counter(engine, WEIR_PAYLOAD_BYTES));
     report_number(report, "fingerprints", weir_engine_counter(engine, WEIR_FINGERPRINTS));
+    if (reading->meters.is_live)
+        report_number(report, "packets_out", reading->account.count[KEPT]);
     json_object_set_new(
         report, "fingerprints_xor",
         json_sprintf("%016" PRIx64, weir_engine_counter(engine, WEIR_FINGERPRINTS_XOR)));

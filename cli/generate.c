@@ -96,10 +96,8 @@ weir_status run_generate(const struct options *options, weir_error *error)
 
     weir_trace_totals totals;
     weir_status status = weir_generate(&trace, outputs.file[OUTPUT_DATA], &totals, error);
-    status = outputs_close_data(&outputs, status, error);
-
     double seconds = seconds_now() - start;
-    status = outputs_close_report(&outputs, make_report(&totals, seconds), status, error);
+    status = outputs_close(&outputs, make_report(&totals, seconds), status, error);
     if (!option_number(options, OPTION_QUIET) && status == WEIR_OK)
         print_summary(&totals, seconds, option_text(options, OPTION_WRITE) != NULL);
     return status;

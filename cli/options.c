@@ -3,18 +3,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { READERS = DEDUP | FINGERPRINT, JOBS = READERS | GENERATE, EVERY_COMMAND = JOBS | DEVICES };
+enum {
+    LISTENERS = DEDUP | FINGERPRINT,
+    READERS = LISTENERS | REPLAY,
+    JOBS = READERS | GENERATE,
+    EVERY_COMMAND = JOBS | DEVICES,
+};
 
 const struct option_spec option_table[] = {
     {OPTION_READ, READERS, 'r', "read", "FILE...", parse_path,
      "pcap or pcapng, merged by time; - is stdin"},
+    {OPTION_INTERFACE, LISTENERS, 'i', "interface", "IFACE", parse_name,
+     "an interface, any, or dpdk:DEVICE; it repeats"},
     {OPTION_FILTER, READERS, 'f', "filter", "BPF", NULL,
      "only packets that match, in tcpdump's syntax"},
     {OPTION_COUNT, READERS, 'c', "count", "COUNT", parse_count,
      "stop once this many have passed the filter"},
+    {OPTION_DURATION, READERS, 0, "duration", "TIME", parse_period,
+     "stop after this long by the clock, such as 10s"},
+    {OPTION_LOOP, READERS, 0, "loop", "N", parse_number,
+     "read the files N times; 0 is endless (1)"},
+    {OPTION_PRELOAD, READERS, 0, "preload", NULL, parse_switch, "read the files into memory first"},
 
     {OPTION_WRITE, DEDUP, 'w', "write", "FILE", parse_path,
      "the packets that stay; - is stdout (only count)"},
+    {OPTION_TX, DEDUP, 0, "tx", "IFACE", parse_name, "send them on an interface or dpdk:DEVICE"},
     {OPTION_DUPS, DEDUP, 0, "dups", "FILE", parse_path, "save the duplicates too"},
     {OPTION_FORMAT, DEDUP, 0, "format", CAPTURE_FORMAT_CHOICES, NULL,
      "of -w and --dups (the input's)"},
@@ -22,6 +35,11 @@ const struct option_spec option_table[] = {
      "a line for each duplicate: its match, and why"},
     {OPTION_MARK, DEDUP, 0, "mark", NULL, parse_switch,
      "keep duplicates in -w, with a pcapng comment"},
+    {OPTION_ROTATE_SIZE, DEDUP, 0, "rotate-size", "SIZE", parse_size,
+     "start another numbered capture at this size"},
+    {OPTION_ROTATE_TIME, DEDUP, 0, "rotate-time", "TIME", parse_period, "or after this time"},
+    {OPTION_ROTATE_COUNT, DEDUP, 0, "rotate-count", "N", parse_small_count,
+     "keep only this run's latest N files (all)"},
     {OPTION_WINDOW, DEDUP, 0, "window", "TIME", parse_duration,
      "the longest gap to a copy, with a unit (50ms)"},
     {OPTION_MATCH, DEDUP, 0, "match", "packet|frame", NULL,
@@ -51,12 +69,34 @@ const struct option_spec option_table[] = {
      "only a packet's first N fingerprints (0: all)"},
     {OPTION_SCOPE, FINGERPRINT, 0, "scope", SCOPE_CHOICES, NULL, "the bytes to search (payload)"},
 
-    {OPTION_BACKEND, READERS, 0, "backend", BACKEND_CHOICES, NULL, "where the kernels run (auto)"},
+    {OPTION_TX, REPLAY, 0, "tx", "IFACE", parse_name, "the interface, or dpdk:DEVICE, to send on"},
+    {OPTION_SPEED, REPLAY, 0, "speed", "X", parse_factor, "a multiple of the recorded pace (1)"},
+    {OPTION_RATE, REPLAY, 0, "rate", "RATE", parse_rate, "a set rate, such as 10kpps or 200Mbit/s"},
+    {OPTION_TOP_SPEED, REPLAY, 0, "top-speed", NULL, parse_switch, "as fast as the output allows"},
+
+    {OPTION_QUEUES, LISTENERS, 0, "queues", "N", parse_small_count,
+     "receive queues and threads for each -i (1)"},
+    {OPTION_MAX_DELAY, LISTENERS, 0, "max-delay", "TIME", parse_duration,
+     "the longest wait for a batch to fill (1ms)"},
+    {OPTION_BUFFER_SIZE, LISTENERS, 0, "buffer-size", "SIZE", parse_size,
+     "weir's buffer for each queue (32MiB)"},
+    {OPTION_NO_PROMISCUOUS, LISTENERS, 0, "no-promiscuous", NULL, parse_switch,
+     "leave promiscuous mode off"},
+    {OPTION_OVERWRITE, LISTENERS, 0, "overwrite", NULL, parse_switch,
+     "let live output replace existing files"},
+    {OPTION_EAL, READERS, 0, "eal", "ARGS", NULL, "DPDK's EAL arguments, as one word"},
+    {OPTION_MBUFS, READERS, 0, "mbufs", "N", parse_small_count,
+     "DPDK buffers for each queue (automatic)"},
+    {OPTION_MBUF_SIZE, READERS, 0, "mbuf-size", "BYTES", parse_small_size,
+     "the frame bytes in each (automatic)"},
+
+    {OPTION_BACKEND, LISTENERS, 0, "backend", BACKEND_CHOICES, NULL,
+     "where the kernels run (auto)"},
     {OPTION_THREADS, READERS, 0, "threads", "N", parse_number, "CPU threads (0: automatic)"},
-    {OPTION_STREAMS, READERS, 0, "streams", "N", parse_number, "CUDA streams (0: automatic)"},
+    {OPTION_STREAMS, LISTENERS, 0, "streams", "N", parse_number, "CUDA streams (0: automatic)"},
     {OPTION_BATCH_SIZE, READERS, 0, "batch-size", "SIZE", parse_size,
      "such as 4MiB or 64KB (automatic)"},
-    {OPTION_ISA, READERS, 0, "isa", ISA_CHOICES, NULL, "the CPU's instruction set (auto)"},
+    {OPTION_ISA, LISTENERS, 0, "isa", ISA_CHOICES, NULL, "the CPU's instruction set (auto)"},
 
     {OPTION_WRITE, GENERATE, 'w', "write", "FILE", parse_path,
      "where the capture goes; - is stdout"},
@@ -74,9 +114,16 @@ const struct option_spec option_table[] = {
     {OPTION_REPEATS, GENERATE, 0, "repeats", "SHARE", parse_share,
      "payload bytes that repeat earlier content (0)"},
 
+    {OPTION_USER, READERS, 0, "user", "NAME", parse_name,
+     "become this user once the inputs are open"},
+    {OPTION_STATS_INTERVAL, READERS, 0, "stats-interval", "TIME", parse_period,
+     "print running figures this often"},
+    {OPTION_METRICS_FILE, READERS, 0, "metrics-file", "FILE", parse_path,
+     "keep a Prometheus text file current"},
     {OPTION_CONFIG, JOBS, 0, "config", "FILE", parse_path,
      "INI file of long options; flags win over it"},
-    {OPTION_QUIET, JOBS, 'q', "quiet", NULL, parse_switch, "print nothing but errors on stderr"},
+    {OPTION_QUIET, JOBS, 'q', "quiet", NULL, parse_switch,
+     "print only errors and losses on stderr"},
     {OPTION_STATS_JSON, JOBS, 0, "stats-json", "FILE", parse_path,
      "write the run's figures as JSON; - is stdout"},
     {OPTION_HELP, EVERY_COMMAND, 'h', "help", NULL, parse_switch, "show this help"},
@@ -107,6 +154,11 @@ static weir_status parse_given(struct given_option *given, weir_error *error)
     return WEIR_OK;
 }
 
+bool is_input_option(enum option_id id)
+{
+    return id == OPTION_READ || id == OPTION_INTERFACE;
+}
+
 static bool add_input(struct options *options, const char *path)
 {
     char **inputs = reallocarray(options->inputs, options->input_count + 1, sizeof *inputs);
@@ -120,7 +172,7 @@ static bool add_input(struct options *options, const char *path)
 weir_status options_set(struct options *options, const struct option_spec *spec, const char *text,
                         unsigned line, weir_error *error)
 {
-    char *copy = spec->id != OPTION_READ || add_input(options, text) ? strdup(text) : NULL;
+    char *copy = !is_input_option(spec->id) || add_input(options, text) ? strdup(text) : NULL;
     if (!copy)
         return weir_fail_errno(error, "cannot keep the value of --%s", spec->name);
     struct given_option *given = &options->given[spec->id];
@@ -129,8 +181,16 @@ weir_status options_set(struct options *options, const struct option_spec *spec,
     return parse_given(given, error) == WEIR_OK ? WEIR_OK : blame_option(options, spec->id, error);
 }
 
+static void forget(struct given_option *given)
+{
+    free(given->text);
+    *given = (struct given_option){0};
+}
+
 void options_forget_inputs(struct options *options)
 {
+    forget(&options->given[OPTION_READ]);
+    forget(&options->given[OPTION_INTERFACE]);
     while (options->input_count > 0)
         free(options->inputs[--options->input_count]);
 }
@@ -140,7 +200,7 @@ void options_free(struct options *options)
     options_forget_inputs(options);
     free(options->inputs);
     for (size_t id = 0; id < OPTION_ID_COUNT; id++)
-        free(options->given[id].text);
+        forget(&options->given[id]);
 }
 
 const char *option_text(const struct options *options, enum option_id id)
@@ -153,10 +213,23 @@ uint64_t option_number(const struct options *options, enum option_id id)
     return options->given[id].value.number;
 }
 
+bool option_is_set(const struct options *options, enum option_id id)
+{
+    const struct given_option *given = &options->given[id];
+    return given->spec && (given->spec->argument || given->value.number);
+}
+
+bool option_is_flag(const struct options *options, enum option_id id)
+{
+    return options->given[id].spec && options->given[id].line == 0;
+}
+
 weir_status blame_option(const struct options *options, enum option_id id, weir_error *error)
 {
     const struct given_option *given = &options->given[id];
     weir_error cause = *error;
+    if (given->line == 0 && !given->spec->argument)
+        return weir_fail(error, cause.status, "--%s: %s", given->spec->name, cause.message);
     /* The value is clipped so that a long one leaves room for the cause. */
     if (given->line == 0)
         return weir_fail(error, cause.status, "--%s %.200s: %s", given->spec->name, given->text,
@@ -164,4 +237,11 @@ weir_status blame_option(const struct options *options, enum option_id id, weir_
     return weir_fail(error, cause.status, "%s:%u: %s = %.200s: %s",
                      option_text(options, OPTION_CONFIG), given->line, given->spec->name,
                      given->text, cause.message);
+}
+
+weir_status refuse_option(const struct options *options, enum option_id id, const char *reason,
+                          weir_error *error)
+{
+    weir_fail(error, WEIR_ERROR_ARGUMENT, "%s", reason);
+    return blame_option(options, id, error);
 }

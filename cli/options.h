@@ -21,10 +21,28 @@
 
 enum option_id {
     OPTION_READ,
+    OPTION_INTERFACE,
     OPTION_WRITE,
+    OPTION_TX,
     OPTION_FORMAT,
     OPTION_FILTER,
     OPTION_COUNT,
+    OPTION_DURATION,
+    OPTION_LOOP,
+    OPTION_PRELOAD,
+    OPTION_QUEUES,
+    OPTION_MAX_DELAY,
+    OPTION_BUFFER_SIZE,
+    OPTION_NO_PROMISCUOUS,
+    OPTION_EAL,
+    OPTION_MBUFS,
+    OPTION_MBUF_SIZE,
+    OPTION_OVERWRITE,
+    OPTION_ROTATE_SIZE,
+    OPTION_ROTATE_TIME,
+    OPTION_ROTATE_COUNT,
+    OPTION_SPEED,
+    OPTION_TOP_SPEED,
     OPTION_DUPS,
     OPTION_EXPLAIN,
     OPTION_MARK,
@@ -54,6 +72,9 @@ enum option_id {
     OPTION_RATE,
     OPTION_DUPLICATES,
     OPTION_REPEATS,
+    OPTION_USER,
+    OPTION_STATS_INTERVAL,
+    OPTION_METRICS_FILE,
     OPTION_CONFIG,
     OPTION_QUIET,
     OPTION_STATS_JSON,
@@ -89,9 +110,12 @@ struct given_option {
 struct options {
     const struct command *command;
     struct given_option given[OPTION_ID_COUNT];
-    char **inputs; /* every value of --read, in order */
+    char **inputs; /* every value of --read or --interface, in order */
     size_t input_count;
 };
+
+/* Whether it is --read or --interface, whose values add up. */
+bool is_input_option(enum option_id id);
 
 /* Parses `text` and keeps a copy, in place of any earlier value. An input joins the earlier ones.
  */
@@ -105,7 +129,16 @@ void options_free(struct options *options);
 const char *option_text(const struct options *options, enum option_id id);
 uint64_t option_number(const struct options *options, enum option_id id);
 
+/* Whether it was given, and is not a switch that is off. */
+bool option_is_set(const struct options *options, enum option_id id);
+/* Whether it was given on the command line. */
+bool option_is_flag(const struct options *options, enum option_id id);
+
 /* Puts the option and its value, with its file and line if any, before the message in `error`. */
 weir_status blame_option(const struct options *options, enum option_id id, weir_error *error);
+
+/* Wrong usage, for that reason, blamed on the option. */
+weir_status refuse_option(const struct options *options, enum option_id id, const char *reason,
+                          weir_error *error);
 
 #endif

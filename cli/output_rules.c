@@ -7,11 +7,12 @@
 #include <unistd.h>
 
 #include "cli/file_id.h"
+#include "cli/inputs.h"
 #include "cli/outputs.h"
 
 /* An output as the user gave it. */
 struct destination {
-    char flag[16];
+    char flag[24];
     const char *path;
     struct file_id id;
 };
@@ -86,7 +87,7 @@ static weir_status check_spares(const struct destination *output, const char *ro
 static weir_status check_spares_inputs(const struct destination *output,
                                        const struct options *options, weir_error *error)
 {
-    for (size_t at = 0; at < options->input_count; at++)
+    for (size_t at = 0; at < input_file_count(options); at++)
         if (check_spares(output, "the input", options->inputs[at], error) != WEIR_OK)
             return error->status;
     const char *config = option_text(options, OPTION_CONFIG);
@@ -96,13 +97,49 @@ static weir_status check_spares_inputs(const struct destination *output,
     return check_spares(output, "--config", strcmp(config, "-") == 0 ? "./-" : config, error);
 }
 
+static bool is_standard_stream(const struct file_id *file)
+{
+    struct file_id out = identify_file("-", STDOUT_FILENO);
+    struct file_id err = identify_file("-", STDERR_FILENO);
+    return is_one_file(file, &out) || is_one_file(file, &err);
+}
+
+/* The library refuses these too, but only once the outputs before have been created. */
+static weir_status check_kind(const struct options *options, enum output_id id, weir_error *error)
+{
+    enum option_id option = output_options[id];
+    struct file_id file = identify_file(option_text(options, option), STDOUT_FILENO);
+    bool is_stream = file.type != 0 && (!S_ISREG(file.type) || is_standard_stream(&file));
+    if (output_rotates(options, id))
+        return is_stream ? refuse_option(options, option, "only a file can rotate", error)
+                         : WEIR_OK;
+    bool exists = file.type != 0 && !file.new_name[0];
+    if (output_is_live(options, id) && exists && !is_stream &&
+        !option_is_set(options, OPTION_OVERWRITE))
+        return refuse_option(options, option, "the file exists; --overwrite replaces it", error);
+    return WEIR_OK;
+}
+
+/* Whatever has the name is renamed over, even a link or a device. */
+static weir_status check_metrics_file(const struct options *options, weir_error *error)
+{
+    const char *path = option_text(options, OPTION_METRICS_FILE);
+    struct stat entry;
+    if (path && (is_stdout(path) || (lstat(path, &entry) == 0 && !S_ISREG(entry.st_mode))))
+        return refuse_option(options, OPTION_METRICS_FILE,
+                             "must be a regular file, since each update replaces it", error);
+    return WEIR_OK;
+}
+
 weir_status check_outputs(const struct options *options, bool is_binary, weir_error *error)
 {
-    struct destination outputs[OUTPUT_COUNT];
+    struct destination outputs[OUTPUT_COUNT + 1];
     size_t count = 0;
     for (enum output_id id = 0; id < OUTPUT_COUNT; id++)
         if (option_text(options, output_options[id]))
             outputs[count++] = destination_of(&options->given[output_options[id]]);
+    if (option_text(options, OPTION_METRICS_FILE))
+        outputs[count++] = destination_of(&options->given[OPTION_METRICS_FILE]);
 
     for (size_t at = 0; at < count; at++) {
         if (check_spares_inputs(&outputs[at], options, error) != WEIR_OK)
@@ -111,9 +148,12 @@ weir_status check_outputs(const struct options *options, bool is_binary, weir_er
             if (check_apart(&outputs[at], &outputs[later], error) != WEIR_OK)
                 return error->status;
     }
+    for (enum output_id id = 0; id < OUTPUT_COUNT; id++)
+        if (option_text(options, output_options[id]) && check_kind(options, id, error) != WEIR_OK)
+            return error->status;
     if ((is_binary && goes_to_terminal(options, OPTION_WRITE)) ||
         goes_to_terminal(options, OPTION_DUPS))
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
                          "will not write binary data to a terminal; use a file or a pipe");
-    return WEIR_OK;
+    return check_metrics_file(options, error);
 }

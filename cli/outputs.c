@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/inputs.h"
 #include "cli/text.h"
 
 const enum option_id output_options[OUTPUT_COUNT] = {
@@ -25,16 +26,51 @@ static const char *requested_path(const struct outputs *outputs, enum output_id 
     return option_text(outputs->options, output_options[id]);
 }
 
+bool output_rotates(const struct options *options, enum output_id id)
+{
+    return (id == OUTPUT_DATA || id == OUTPUT_DUPS) && option_is_set(options, output_options[id]) &&
+           (option_is_set(options, OPTION_ROTATE_SIZE) ||
+            option_is_set(options, OPTION_ROTATE_TIME));
+}
+
+bool rotates(const struct options *options)
+{
+    return output_rotates(options, OUTPUT_DATA) || output_rotates(options, OUTPUT_DUPS);
+}
+
+bool output_is_live(const struct options *options, enum output_id id)
+{
+    return id != OUTPUT_REPORT && is_live(options);
+}
+
+bool writes_data(const struct options *options)
+{
+    for (enum output_id id = 0; id < OUTPUT_REPORT; id++)
+        if (option_is_set(options, output_options[id]))
+            return true;
+    return false;
+}
+
 static weir_status open_output(struct outputs *outputs, enum output_id id, weir_error *error)
 {
     if (!requested_path(outputs, id))
         return WEIR_OK;
-    /* check_outputs cannot foresee the names of partial files. */
-    const char *in_use[OUTPUT_COUNT] = {0};
-    for (size_t other = 0, count = 0; other < OUTPUT_COUNT; other++)
+    /* check_outputs cannot foresee the names of partial or numbered files. */
+    const struct options *options = outputs->options;
+    const char *in_use[OUTPUT_COUNT + 1] = {option_text(options, OPTION_METRICS_FILE)};
+    for (size_t other = 0, count = in_use[0] ? 1 : 0; other < OUTPUT_COUNT; other++)
         if (outputs->file[other])
             in_use[count++] = weir_output_path(outputs->file[other]);
-    return weir_output_open(&outputs->file[id], requested_path(outputs, id), in_use, error);
+
+    weir_output_options how = {.in_use = in_use, .live = output_is_live(options, id)};
+    how.overwrite = how.live && option_is_set(options, OPTION_OVERWRITE);
+    if (output_rotates(options, id))
+        how.rotation = (weir_rotation){
+            .size = option_number(options, OPTION_ROTATE_SIZE),
+            .time = option_number(options, OPTION_ROTATE_TIME),
+            .files = (uint32_t)option_number(options, OPTION_ROTATE_COUNT),
+        };
+    return weir_output_open_with(&outputs->file[id], requested_path(outputs, id), &how, error);
 }
 
 /* The report is opened first, since it can tell of a failure to open the others. */
@@ -44,10 +80,7 @@ weir_status outputs_open(struct outputs *outputs, const struct options *options,
     weir_status status = open_output(outputs, OUTPUT_REPORT, error);
     for (enum output_id id = 0; id < OUTPUT_REPORT && status == WEIR_OK; id++)
         status = open_output(outputs, id, error);
-    if (status == WEIR_OK)
-        return WEIR_OK;
-    status = outputs_close_data(outputs, status, error);
-    return outputs_close_report(outputs, json_object(), status, error);
+    return status == WEIR_OK ? WEIR_OK : outputs_close(outputs, json_object(), status, error);
 }
 
 weir_status first_failure(weir_status status, weir_error *error, const weir_error *later)
@@ -95,6 +128,17 @@ static weir_status close_output(struct outputs *outputs, enum output_id id, bool
     return status;
 }
 
+/* For a job that has not failed, and so has no message to carry the news. */
+static weir_status spare_older(struct outputs *outputs, enum output_id id, weir_error *error)
+{
+    struct place place = place_of(outputs, id);
+    weir_status status = close_output(outputs, id, false, WEIR_OK, error);
+    bool has_bytes = holds_bytes(place.path);
+    print_notice("stopped early, so %s was not replaced%s%s", requested_path(outputs, id),
+                 has_bytes ? "; the output so far is in " : "", has_bytes ? place.path : "");
+    return status;
+}
+
 /* Adds `lead` and the path to the message, if anything is left there. */
 static bool point_to(const struct place *place, const char *lead, weir_error *error)
 {
@@ -105,30 +149,74 @@ static bool point_to(const struct place *place, const char *lead, weir_error *er
     return true;
 }
 
-/* The report must be written last, to tell of every failure. So its opening brace goes ahead, and
- * finds a full disk or a closed pipe while the older files are still there. */
-static weir_status begin_report(struct outputs *outputs, weir_error *error)
+void report_number(json_t *report, const char *key, uint64_t number)
 {
-    if (!outputs->file[OUTPUT_REPORT])
-        return WEIR_OK;
-    if (weir_output_write(outputs->file[OUTPUT_REPORT], "{", 1, error) != WEIR_OK)
-        return close_output(outputs, OUTPUT_REPORT, false, error->status, error);
-    outputs->report_is_begun = true;
-    return WEIR_OK;
+    json_object_set_new(report, key, json_integer((json_int_t)number));
 }
 
-weir_status outputs_close_data(struct outputs *outputs, weir_status status, weir_error *error)
+static weir_status write_json(weir_output *output, const json_t *report, weir_error *error)
+{
+    char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    if (!text)
+        return weir_fail(error, WEIR_ERROR_SYSTEM, "out of memory for the --stats-json report");
+    size_t size = strlen(text);
+    text[size++] = '\n';
+    weir_status status = weir_output_write(output, text, size, error);
+    free(text);
+    return status == WEIR_OK ? weir_output_finish(output, error) : status;
+}
+
+static weir_status write_report(struct outputs *outputs, json_t *report, weir_status status,
+                                weir_error *error)
+{
+    if (status != WEIR_OK)
+        json_object_set_new(report, "error", json_string(printable_text(error->message).text));
+    weir_output *output = outputs->file[OUTPUT_REPORT];
+    weir_error writing;
+    if (!output || write_json(output, report, &writing) == WEIR_OK)
+        return status;
+    return close_output(outputs, OUTPUT_REPORT, false, first_failure(status, error, &writing),
+                        error);
+}
+
+static weir_status close_report(struct outputs *outputs, weir_status status, weir_error *error)
+{
+    /* An empty file, such as mktemp leaves, has nothing to lose. */
+    bool spares_older = (status != WEIR_OK || outputs->is_cut_short) &&
+                        would_replace(outputs, OUTPUT_REPORT) &&
+                        holds_bytes(requested_path(outputs, OUTPUT_REPORT));
+    if (spares_older && status == WEIR_OK)
+        return spare_older(outputs, OUTPUT_REPORT, error);
+    struct place place = place_of(outputs, OUTPUT_REPORT);
+    status = close_output(outputs, OUTPUT_REPORT, !spares_older, status, error);
+    if (spares_older)
+        point_to(&place, "; the report is in ", error);
+    return status;
+}
+
+/* Does all that can fail but a rename. Only an output that awaits one stays open. */
+static weir_status finish_data(struct outputs *outputs, enum output_id id, weir_status status,
+                               weir_error *error)
+{
+    if (status != WEIR_OK || !would_replace(outputs, id))
+        return close_output(outputs, id, status == WEIR_OK, status, error);
+    return outputs->is_cut_short ? spare_older(outputs, id, error)
+                                 : weir_output_finish(outputs->file[id], error);
+}
+
+weir_status outputs_close(struct outputs *outputs, json_t *report, weir_status status,
+                          weir_error *error)
 {
     struct place places[OUTPUT_REPORT];
     for (enum output_id id = 0; id < OUTPUT_REPORT; id++) {
         places[id] = place_of(outputs, id);
-        if (!would_replace(outputs, id))
-            status = close_output(outputs, id, status == WEIR_OK, status, error);
+        status = finish_data(outputs, id, status, error);
     }
-    if (status == WEIR_OK)
-        status = begin_report(outputs, error);
-    /* Each capture's writer has ended its stream, so only this one may have bytes left to fail. */
-    status = close_output(outputs, OUTPUT_EXPLAIN, status == WEIR_OK, status, error);
+    /* A report of success goes first, to find a full disk or a closed pipe while the older files
+     * are still there. One of failure goes last, to tell of it all. */
+    const bool has_failed = status != WEIR_OK;
+    if (!has_failed)
+        status = write_report(outputs, report, status, error);
     for (enum output_id id = 0; id < OUTPUT_REPORT; id++)
         status = close_output(outputs, id, status == WEIR_OK, status, error);
 
@@ -136,48 +224,8 @@ weir_status outputs_close_data(struct outputs *outputs, weir_status status, weir
     for (enum output_id id = 0; id < OUTPUT_REPORT && status != WEIR_OK; id++)
         if (point_to(&places[id], lead, error))
             lead = " and ";
-    return status;
-}
-
-void report_number(json_t *report, const char *key, uint64_t number)
-{
-    json_object_set_new(report, key, json_integer((json_int_t)number));
-}
-
-static weir_status write_report(struct outputs *outputs, const json_t *report, weir_error *error)
-{
-    if (!outputs->file[OUTPUT_REPORT])
-        return WEIR_OK;
-    char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    if (!text)
-        return weir_fail(error, WEIR_ERROR_SYSTEM, "out of memory for the --stats-json report");
-    size_t size = strlen(text);
-    text[size++] = '\n';
-    size_t sent = outputs->report_is_begun ? 1 : 0;
-    weir_status status =
-        weir_output_write(outputs->file[OUTPUT_REPORT], text + sent, size - sent, error);
-    free(text);
-    return status;
-}
-
-weir_status outputs_close_report(struct outputs *outputs, json_t *report, weir_status status,
-                                 weir_error *error)
-{
-    if (status != WEIR_OK)
-        json_object_set_new(report, "error", json_string(printable_message(error).text));
-    weir_error writing;
-    bool is_written = write_report(outputs, report, &writing) == WEIR_OK;
+    if (has_failed)
+        status = write_report(outputs, report, status, error);
     json_decref(report);
-    if (!is_written)
-        return close_output(outputs, OUTPUT_REPORT, false, first_failure(status, error, &writing),
-                            error);
-
-    /* An empty file, such as mktemp leaves, has nothing to lose. */
-    bool spares_older = status != WEIR_OK && would_replace(outputs, OUTPUT_REPORT) &&
-                        holds_bytes(requested_path(outputs, OUTPUT_REPORT));
-    struct place place = place_of(outputs, OUTPUT_REPORT);
-    status = close_output(outputs, OUTPUT_REPORT, !spares_older, status, error);
-    if (spares_older)
-        point_to(&place, "; the report is in ", error);
-    return status;
+    return close_report(outputs, status, error);
 }

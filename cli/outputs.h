@@ -16,17 +16,25 @@ extern const enum option_id output_options[OUTPUT_COUNT];
 struct outputs {
     const struct options *options;
     weir_output *file[OUTPUT_COUNT]; /* NULL where the option was not given, and once closed */
-    bool report_is_begun;
+    bool is_cut_short;               /* set it before closing, and no older file is replaced */
 };
+
+/* Whether the output is a series of numbered files. */
+bool output_rotates(const struct options *options, enum output_id id);
+/* Whether any is. */
+bool rotates(const struct options *options);
+/* Whether it goes straight to its name as the packets come. */
+bool output_is_live(const struct options *options, enum output_id id);
+/* Whether there is any but the report. */
+bool writes_data(const struct options *options);
 
 /* Call check_outputs first. On failure nothing stays open. */
 weir_status outputs_open(struct outputs *outputs, const struct options *options, weir_error *error);
 
-/* These take the job's status so far, with its `error`, and return the status after closing. The
- * first closes all but the report. The second frees `report`, to which it adds any failure. */
-weir_status outputs_close_data(struct outputs *outputs, weir_status status, weir_error *error);
-weir_status outputs_close_report(struct outputs *outputs, json_t *report, weir_status status,
-                                 weir_error *error);
+/* Takes the job's status so far, with its `error`, and returns the status after closing. It frees
+ * `report`, to which it adds any failure. */
+weir_status outputs_close(struct outputs *outputs, json_t *report, weir_status status,
+                          weir_error *error);
 
 /* A job's first failure decides its status. A later one is printed, so that none is lost. */
 weir_status first_failure(weir_status status, weir_error *error, const weir_error *later);

@@ -1,83 +1,119 @@
 #include "cli/progress.h"
 
-#include <errno.h>
 #include <math.h>
-#include <pthread.h>
-#include <semaphore.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <unistd.h>
 
 #include "cli/clock.h"
+#include "cli/output_rules.h"
 #include "cli/text.h"
 
-#define FIRST_UPDATE_SECONDS 0.5
-#define UPDATE_SECONDS 0.2
+#define FIRST_DRAW_SECONDS 0.5
+#define DRAW_SECONDS 0.2
+#define EXPORT_SECONDS 1.0
 #define ERASE_LINE "\r\033[K"
 
-struct progress {
-    const weir_engine *engine;
-    uint64_t input_size;
-    double start;
-    sem_t stop;
-    pthread_t thread;
-};
-
-static void draw(const struct progress *progress)
+/* A paced batch takes long to send, and the engine counts its bytes only then. */
+static uint64_t bytes_moved(const struct account *account, const struct meters *meters)
 {
-    char percent[16] = "";
-    if (progress->input_size > 0) {
-        double read = (double)weir_engine_counter(progress->engine, WEIR_INPUT_BYTES);
-        snprintf(percent, sizeof percent, "%.0f%%, ",
-                 fmin(floor(100 * read / (double)progress->input_size), 100));
-    }
-    uint64_t packets = weir_engine_counter(progress->engine, WEIR_PACKETS_IN);
-    uint64_t bytes = weir_engine_counter(progress->engine, WEIR_BYTES_IN);
-    fprintf(stderr, ERASE_LINE "%s%s, %s, %s", percent, count_of(packets, "packet").text,
-            size_of(bytes).text, rate_of(bytes, seconds_now() - progress->start).text);
+    return account->count[meters->transmitter && !meters->is_live ? BYTES_SENT : BYTES_IN];
 }
 
-static bool stops_within(struct progress *progress, double seconds)
-{
-    double end = seconds_now() + seconds;
-    struct timespec deadline = {(time_t)end, (long)((end - floor(end)) * 1e9)};
-    while (sem_clockwait(&progress->stop, CLOCK_MONOTONIC, &deadline) != 0)
-        if (errno != EINTR)
-            return false;
-    return true;
-}
-
-static void *follow_run(void *context)
+static void draw_line(void *context)
 {
     struct progress *progress = context;
-    if (stops_within(progress, FIRST_UPDATE_SECONDS))
-        return NULL;
-    do
-        draw(progress);
-    while (!stops_within(progress, UPDATE_SECONDS));
-    fputs(ERASE_LINE, stderr);
-    return NULL;
+    const struct meters *meters = progress->meters;
+    char percent[16] = "";
+    if (weir_source_size(meters->source) > 0) {
+        double read = (double)weir_engine_counter(meters->engine, WEIR_INPUT_BYTES);
+        snprintf(percent, sizeof percent, "%.0f%%, ",
+                 fmin(floor(100 * read / (double)weir_source_size(meters->source)), 100));
+    }
+    account_update(&progress->printed, meters);
+    uint64_t bytes = bytes_moved(&progress->printed, meters);
+    uint64_t drops = account_drops(&progress->printed);
+    fprintf(stderr, ERASE_LINE "%s%s, %s, %s%s%s", percent,
+            count_of(progress->printed.count[RECEIVED], "packet").text, size_of(bytes).text,
+            rate_of(bytes, seconds_now() - progress->start).text, drops > 0 ? ", " : "",
+            drops > 0 ? count_of(drops, "drop").text : "");
+    progress->has_drawn = true;
 }
 
-struct progress *progress_start(const weir_engine *engine, uint64_t input_size)
+static uint64_t packets_read(const struct account *account)
 {
-    struct progress *progress = malloc(sizeof *progress);
-    if (!progress)
-        return NULL;
-    *progress =
-        (struct progress){.engine = engine, .input_size = input_size, .start = seconds_now()};
-    sem_init(&progress->stop, 0, 0);
-    if (pthread_create(&progress->thread, NULL, follow_run, progress) == 0)
-        return progress;
-    free(progress);
-    return NULL;
+    const uint64_t *count = account->count;
+    return count[KEPT] + count[FILTERED] + count[DUPLICATES];
 }
 
-void progress_stop(struct progress *progress)
+static void print_figures(void *context)
 {
-    if (!progress)
-        return;
-    sem_post(&progress->stop);
-    pthread_join(progress->thread, NULL);
-    sem_destroy(&progress->stop);
-    free(progress);
+    struct progress *progress = context;
+    const struct meters *meters = progress->meters;
+    const struct account before = progress->printed;
+    const struct account *account = &progress->printed;
+    account_update(&progress->printed, meters);
+    const double now = seconds_now();
+    fprintf(stderr, "%.1f s: %s; %s\n", now - progress->start,
+            traffic_of(packets_read(account) - packets_read(&before),
+                       bytes_moved(account, meters) - bytes_moved(&before, meters),
+                       now - progress->printed_at)
+                .text,
+            sum_of(account, meters).text);
+    progress->printed_at = now;
+}
+
+static void export_metrics(void *context)
+{
+    struct progress *progress = context;
+    account_update(&progress->exported, progress->meters);
+    write_metrics(&progress->metrics, &progress->exported, true);
+}
+
+/* Lines that go to the terminal would be mixed up with the progress line. */
+static bool wants_line(const struct options *options)
+{
+    return !option_is_set(options, OPTION_QUIET) && isatty(STDERR_FILENO) &&
+           !data_goes_to_terminal(options);
+}
+
+static weir_status repeat(struct progress *progress, struct ticker *ticker, void (*tick)(void *),
+                          double first, double period, weir_error *error)
+{
+    *ticker = (struct ticker){.tick = tick, .context = progress, .first = first, .period = period};
+    return ticker_start(ticker, error);
+}
+
+weir_status progress_start(struct progress *progress, const struct options *options,
+                           const struct meters *meters, weir_error *error)
+{
+    const double now = seconds_now();
+    *progress = (struct progress){
+        .meters = meters,
+        .start = now,
+        .printed_at = now,
+        .metrics = {.options = options, .meters = meters, .start = time(NULL)},
+    };
+    const double interval = seconds_of(option_number(options, OPTION_STATS_INTERVAL));
+    if (option_is_set(options, OPTION_METRICS_FILE)) {
+        double period = interval > 0 ? fmin(interval, EXPORT_SECONDS) : EXPORT_SECONDS;
+        export_metrics(progress);
+        if (repeat(progress, &progress->exporter, export_metrics, period, period, error) != WEIR_OK)
+            return error->status;
+    }
+    if (interval > 0)
+        return repeat(progress, &progress->printer, print_figures, interval, interval, error);
+    if (wants_line(options))
+        return repeat(progress, &progress->printer, draw_line, FIRST_DRAW_SECONDS, DRAW_SECONDS,
+                      error);
+    return WEIR_OK;
+}
+
+void progress_stop(struct progress *progress, const struct account *account)
+{
+    ticker_stop(&progress->exporter);
+    ticker_stop(&progress->printer);
+    if (progress->has_drawn)
+        fputs(ERASE_LINE, stderr);
+    if (option_is_set(progress->metrics.options, OPTION_METRICS_FILE))
+        write_metrics(&progress->metrics, account, false);
 }

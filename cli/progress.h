@@ -1,17 +1,30 @@
-/* A line on stderr that follows a long run. */
+/* All that follows a run while it goes: the line on a terminal, running figures and metrics. */
 #ifndef CLI_PROGRESS_H
 #define CLI_PROGRESS_H
 
-#include <stdint.h>
+#include "cli/metrics.h"
+#include "cli/ticker.h"
 
-#include <weir/engine.h>
+/* Standard error can block, so it does not share a thread with the metrics. */
+struct progress {
+    const struct meters *meters;
+    double start;
 
-struct progress;
+    struct ticker printer;
+    struct account printed;
+    double printed_at;
+    bool has_drawn;
 
-/* `input_size` is 0 if unknown. Returns NULL on failure, which leaves the run without the line. */
-struct progress *progress_start(const weir_engine *engine, uint64_t input_size);
+    struct ticker exporter;
+    struct account exported;
+    struct metrics metrics;
+};
 
-/* Erases the line, without waiting for the next update. Accepts NULL. */
-void progress_stop(struct progress *progress);
+/* Call progress_stop whatever this returns. */
+weir_status progress_start(struct progress *progress, const struct options *options,
+                           const struct meters *meters, weir_error *error);
+
+/* Erases the line, and writes the metrics a last time. */
+void progress_stop(struct progress *progress, const struct account *account);
 
 #endif

@@ -1,162 +1,122 @@
 #include "cli/reading.h"
 
+#include <signal.h>
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "cli/clock.h"
+#include "cli/engine_setup.h"
+#include "cli/inputs.h"
 #include "cli/output_rules.h"
 #include "cli/progress.h"
+#include "cli/stopping.h"
+#include "cli/summary.h"
 #include "cli/text.h"
+#include "cli/usage_rules.h"
+#include "cli/user.h"
 
-static weir_status check_inputs(const struct options *options, weir_error *error)
+static weir_status open_transmitter(struct reading *reading, weir_error *error)
 {
-    if (options->input_count == 0)
-        return weir_fail(error, WEIR_ERROR_ARGUMENT, "%s needs a capture: -r FILE",
-                         options->command->name);
-    size_t standard_inputs = 0;
-    for (size_t at = 0; at < options->input_count; at++)
-        standard_inputs += strcmp(options->inputs[at], "-") == 0;
-    if (standard_inputs > 1)
-        return weir_fail(error, WEIR_ERROR_ARGUMENT, "standard input can be read only once");
-    return WEIR_OK;
-}
-
-static weir_status start_engine(struct reading *reading, weir_error *error)
-{
-    static const struct {
-        enum option_id option;
-        weir_setting setting;
-    } settings[] = {
-        {OPTION_RABIN_WINDOW, WEIR_RABIN_WINDOW},
-        {OPTION_SELECT_BITS, WEIR_SELECT_BITS},
-        {OPTION_POLYNOMIAL, WEIR_POLYNOMIAL},
-        {OPTION_MAX_PER_PACKET, WEIR_MAX_PER_PACKET},
-        {OPTION_SCOPE, WEIR_SCOPE},
-        {OPTION_BACKEND, WEIR_BACKEND},
-        {OPTION_THREADS, WEIR_THREADS},
-        {OPTION_STREAMS, WEIR_STREAMS},
-        {OPTION_BATCH_SIZE, WEIR_BATCH_SIZE},
-        {OPTION_ISA, WEIR_ISA},
+    const char *name = option_text(reading->options, OPTION_TX);
+    if (!name)
+        return WEIR_OK;
+    const weir_transmit_options how = {
+        .pace = reading->steps->pace.kind,
+        .rate = reading->steps->pace.rate,
+        .dpdk = dpdk_options_of(reading->options),
     };
+    return weir_transmitter_open(&reading->transmitter, reading->source, name, &how, error);
+}
+
+/* No file is created until all else is open, and root has been given up. The engine comes first,
+ * since a GPU is slow to start and packets would pile up meanwhile. */
+static weir_status start_up(struct reading *reading, weir_error *error)
+{
     const struct options *options = reading->options;
-    if (weir_engine_create(&reading->engine, error) != WEIR_OK)
+    struct user user;
+    if (check_usage(options, error) != WEIR_OK ||
+        check_outputs(options, reading->steps->writes_binary, error) != WEIR_OK ||
+        find_user(&user, options, error) != WEIR_OK || take_signals(error) != WEIR_OK ||
+        start_engine(&reading->engine, options, error) != WEIR_OK ||
+        open_inputs(&reading->source, options, reading->steps->loop, error) != WEIR_OK ||
+        open_transmitter(reading, error) != WEIR_OK || become_user(&user, error) != WEIR_OK)
         return error->status;
-    for (size_t at = 0; at < sizeof settings / sizeof settings[0]; at++) {
-        enum option_id id = settings[at].option;
-        if (option_text(options, id) &&
-            weir_engine_set(reading->engine, settings[at].setting, option_number(options, id),
-                            error) != WEIR_OK)
-            return blame_option(options, id, error);
-    }
-    return weir_engine_activate(reading->engine, error);
+    reading->meters = (struct meters){
+        .engine = reading->engine,
+        .source = reading->source,
+        .dedup = reading->steps->dedup,
+        .transmitter = reading->transmitter,
+        .is_live = is_live(options),
+    };
+    return outputs_open(&reading->outputs, options, error);
 }
 
-/* The only argument that reading a source can find wrong is the filter. */
-static weir_status blame_filter(const struct options *options, weir_status status,
-                                weir_error *error)
+static void announce(const struct options *options)
 {
-    if (status == WEIR_ERROR_ARGUMENT && option_text(options, OPTION_FILTER))
-        return blame_option(options, OPTION_FILTER, error);
-    return status;
+    if (!is_live(options) || option_is_set(options, OPTION_QUIET))
+        return;
+    fputs("listening on", stderr);
+    for (size_t at = 0; at < options->input_count; at++)
+        fprintf(stderr, "%s %s", at > 0 ? "," : "", printable_text(options->inputs[at]).text);
+    if (option_is_set(options, OPTION_TX))
+        fprintf(stderr, "; sending on %s", printable_text(option_text(options, OPTION_TX)).text);
+    fputc('\n', stderr);
 }
 
-static weir_status open_source(struct reading *reading, weir_error *error)
+static weir_status run_steps(const struct reading *reading, weir_error *error)
 {
     const struct options *options = reading->options;
-    const char *filter = option_text(options, OPTION_FILTER);
-    weir_status status =
-        weir_source_open_files(&reading->source, (const char *const *)options->inputs,
-                               options->input_count, filter && *filter ? filter : NULL, error);
-    if (status == WEIR_OK && option_text(options, OPTION_COUNT))
-        weir_source_set_limit(reading->source, option_number(options, OPTION_COUNT));
+    announce(options);
+    weir_status status = reading->steps->run(reading, error);
+    /* These can find other arguments wrong. */
+    if (is_live(options) || reading->transmitter || rotates(options))
+        return status;
     return blame_filter(options, status, error);
 }
 
-/* Lines that go to the terminal would be mixed up with the progress line. */
-static bool wants_progress(const struct options *options)
+/* A signal is how a live run, a loop or a pipe usually ends. But files have an end of their own,
+ * and a script must not take a part of their output for the whole. */
+static weir_status judge_signal(struct reading *reading, int signal, weir_error *error)
 {
-    return !option_number(options, OPTION_QUIET) && isatty(STDERR_FILENO) &&
-           !data_goes_to_terminal(options);
+    const struct options *options = reading->options;
+    bool has_stream = first_stream(options) != NULL;
+    reading->outputs.is_cut_short =
+        !is_live(options) && (has_stream || weir_source_was_stopped_early(reading->source));
+    if (!reading->outputs.is_cut_short || has_stream || is_looped(options) || !writes_data(options))
+        return WEIR_OK;
+    return weir_fail(error, WEIR_ERROR_SYSTEM, "stopped by %s before the end of the input",
+                     signal == SIGINT ? "SIGINT" : "SIGTERM");
 }
 
-static weir_status run_with_progress(const struct reading *reading,
-                                     const struct reading_steps *steps, weir_error *error)
+static weir_status run_to_the_end(struct reading *reading, weir_error *error)
 {
-    struct progress *progress = NULL;
-    if (wants_progress(reading->options))
-        progress = progress_start(reading->engine, weir_source_size(reading->source));
-    weir_status status = steps->run(reading, error);
-    progress_stop(progress);
-    return blame_filter(reading->options, status, error);
+    const struct options *options = reading->options;
+    struct progress progress;
+    weir_status status = progress_start(&progress, options, &reading->meters, error);
+    if (status == WEIR_OK)
+        status = stopping_begin(reading->source, option_number(options, OPTION_DURATION), error);
+    if (status == WEIR_OK)
+        status = run_steps(reading, error);
+    int signal = stopping_end();
+    reading->account = account_close(&reading->meters);
+    progress_stop(&progress, &reading->account);
+    return status == WEIR_OK && signal ? judge_signal(reading, signal, error) : status;
 }
 
-static bool uses_cuda(const weir_engine *engine)
+/* Packets that came from a wire or went to one cannot be counted again. */
+static bool deserves_summary(const struct reading *reading, weir_status status)
 {
-    return weir_engine_get(engine, WEIR_BACKEND) == WEIR_BACKEND_CUDA;
+    return status == WEIR_OK || status == WEIR_ERROR_DAMAGED || reading->outputs.is_cut_short ||
+           reading->meters.is_live || reading->transmitter;
 }
 
-static struct choice_name chosen(const weir_engine *engine, weir_setting setting, const char *names)
+static weir_status run_and_report(struct reading *reading, double start, weir_error *error)
 {
-    return choice_name(names, weir_engine_get(engine, setting));
-}
-
-static void print_speed(const weir_engine *engine, bool uses_isa, double seconds)
-{
-    fputs(chosen(engine, WEIR_BACKEND, BACKEND_CHOICES).text, stderr);
-    if (uses_cuda(engine))
-        fprintf(stderr, ", %s", count_of(weir_engine_get(engine, WEIR_STREAMS), "stream").text);
-    else if (uses_isa)
-        fprintf(stderr, " %s", chosen(engine, WEIR_ISA, ISA_CHOICES).text);
-    fprintf(stderr, ", %s: %s, %s\n",
-            count_of(weir_engine_get(engine, WEIR_THREADS), "thread").text, time_of(seconds).text,
-            rate_of(weir_engine_counter(engine, WEIR_BYTES_IN), seconds).text);
-}
-
-static json_t *seconds_json(const weir_engine *engine, weir_counter nanoseconds)
-{
-    return json_real((double)weir_engine_counter(engine, nanoseconds) / 1e9);
-}
-
-static json_t *make_report(const weir_engine *engine, bool uses_isa, double seconds)
-{
-    json_t *report = json_object();
-    json_object_set_new(report, "backend",
-                        json_string(chosen(engine, WEIR_BACKEND, BACKEND_CHOICES).text));
-    if (uses_cuda(engine))
-        report_number(report, "streams", weir_engine_get(engine, WEIR_STREAMS));
-    else if (uses_isa)
-        json_object_set_new(report, "isa", json_string(chosen(engine, WEIR_ISA, ISA_CHOICES).text));
-    report_number(report, "threads", weir_engine_get(engine, WEIR_THREADS));
-    report_number(report, "batch_size", weir_engine_get(engine, WEIR_BATCH_SIZE));
-    json_object_set_new(report, "seconds", json_real(seconds));
-    json_object_set_new(report, "startup_seconds", seconds_json(engine, WEIR_STARTUP_NANOSECONDS));
-    json_object_set_new(report, "run_seconds", seconds_json(engine, WEIR_RUN_NANOSECONDS));
-    report_number(report, "input_bytes", weir_engine_counter(engine, WEIR_INPUT_BYTES));
-    report_number(report, "packets_in", weir_engine_counter(engine, WEIR_PACKETS_IN));
-    report_number(report, "packets_filtered", weir_engine_counter(engine, WEIR_PACKETS_FILTERED));
-    report_number(report, "bytes_in", weir_engine_counter(engine, WEIR_BYTES_IN));
-    return report;
-}
-
-static weir_status run_and_report(struct reading *reading, const struct reading_steps *steps,
-                                  double start, weir_error *error)
-{
-    if (outputs_open(&reading->outputs, reading->options, error) != WEIR_OK)
-        return error->status;
-    weir_status status = run_with_progress(reading, steps, error);
-    status = outputs_close_data(&reading->outputs, status, error);
-
+    weir_status status = run_to_the_end(reading, error);
     double seconds = seconds_now() - start;
-    json_t *report = make_report(reading->engine, steps->uses_isa, seconds);
-    steps->add_to_report(reading, report);
-    status = outputs_close_report(&reading->outputs, report, status, error);
-
-    if (!option_number(reading->options, OPTION_QUIET) &&
-        (status == WEIR_OK || status == WEIR_ERROR_DAMAGED)) {
-        steps->print_findings(reading);
-        print_speed(reading->engine, steps->uses_isa, seconds);
-    }
+    status = outputs_close(&reading->outputs, make_report(reading, seconds), status, error);
+    if (!option_is_set(reading->options, OPTION_QUIET) && deserves_summary(reading, status))
+        print_summary(reading, seconds);
+    print_losses(&reading->account);
     return status;
 }
 
@@ -164,16 +124,11 @@ weir_status run_reading(const struct options *options, const struct reading_step
                         void *context, weir_error *error)
 {
     double start = seconds_now();
-    struct reading reading = {.options = options, .context = context};
-    weir_status status = check_inputs(options, error);
+    struct reading reading = {.options = options, .steps = steps, .context = context};
+    weir_status status = start_up(&reading, error);
     if (status == WEIR_OK)
-        status = check_outputs(options, steps->writes_binary, error);
-    if (status == WEIR_OK)
-        status = start_engine(&reading, error);
-    if (status == WEIR_OK)
-        status = open_source(&reading, error);
-    if (status == WEIR_OK)
-        status = run_and_report(&reading, steps, start, error);
+        status = run_and_report(&reading, start, error);
+    weir_transmitter_close(reading.transmitter);
     weir_source_close(reading.source);
     weir_engine_destroy(reading.engine);
     return status;

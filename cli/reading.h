@@ -1,26 +1,32 @@
-/* All that is common to the commands that run captures through an engine. */
+/* All that is common to the commands that run packets through an engine. */
 #ifndef CLI_READING_H
 #define CLI_READING_H
 
-#include <weir/engine.h>
-
+#include "cli/account.h"
 #include "cli/outputs.h"
 
-/* What a command's steps are given. The source and the outputs are open only during `run`. */
+/* What a command's steps are given. The outputs are open only during `run`. */
 struct reading {
     const struct options *options;
+    const struct reading_steps *steps;
+    void *context; /* the command's own */
     weir_engine *engine;
     weir_source *source;
+    weir_transmitter *transmitter; /* NULL without --tx */
     struct outputs outputs;
-    void *context; /* the command's own */
+    struct meters meters;
+    struct account account; /* after `run` */
 };
 
 struct reading_steps {
-    bool writes_binary; /* to -w */
-    bool uses_isa;      /* its CPU kernel has a variant for each instruction set */
+    bool writes_binary;      /* to -w */
+    bool uses_isa;           /* its CPU kernel has a variant for each instruction set */
+    const weir_dedup *dedup; /* or NULL */
+    weir_loop_options loop;  /* how passes are kept apart */
+    struct pace pace;        /* of --tx */
     weir_status (*run)(const struct reading *reading, weir_error *error);
     void (*add_to_report)(const struct reading *reading, json_t *report);
-    /* All of the summary but its last line, the speed. */
+    /* The first lines of the summary. */
     void (*print_findings)(const struct reading *reading);
 };
 

@@ -1,10 +1,16 @@
 #include "cli/text.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <wchar.h>
 #include <wctype.h>
+
+double per_second(uint64_t count, double seconds)
+{
+    return seconds > 0 ? (double)count / seconds : 0;
+}
 
 struct phrase number_of(uint64_t number)
 {
@@ -53,7 +59,17 @@ struct phrase size_of(uint64_t bytes)
 
 struct phrase rate_of(uint64_t bytes, double seconds)
 {
-    return scaled_bytes(seconds > 0 ? (double)bytes / seconds : 0, "/s");
+    return scaled_bytes(per_second(bytes, seconds), "/s");
+}
+
+struct phrase traffic_of(uint64_t packets, uint64_t bytes, double seconds)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", NULL};
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.30s, %.30s",
+             scaled(per_second(packets, seconds), " ", prefixes, "pps").text,
+             scaled(8 * per_second(bytes, seconds), " ", prefixes, "bit/s").text);
+    return phrase;
 }
 
 struct phrase time_of(double seconds)
@@ -81,12 +97,13 @@ struct phrase share_of(uint64_t part, uint64_t whole)
     return phrase;
 }
 
-struct printable printable_message(const weir_error *error)
+struct printable printable_text(const char *text)
 {
     struct printable printable;
     char *out = printable.text;
-    for (const char *in = error->message; *in;) {
-        size_t left = strlen(in);
+    const char *end = text + strnlen(text, sizeof printable.text / 4 - 1);
+    for (const char *in = text; in < end;) {
+        size_t left = (size_t)(end - in);
         wchar_t letter = 0;
         size_t length = mbrtowc(&letter, in, left, &(mbstate_t){0});
         if (length > left || !iswprint((wint_t)letter)) {
@@ -100,7 +117,17 @@ struct printable printable_message(const weir_error *error)
     return printable;
 }
 
+void print_notice(const char *format, ...)
+{
+    char text[sizeof((weir_error *)0)->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "weir: %s\n", printable_text(text).text);
+}
+
 void print_error(const weir_error *error)
 {
-    fprintf(stderr, "weir: %s\n", printable_message(error).text);
+    print_notice("%s", error->message);
 }

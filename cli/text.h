@@ -10,6 +10,9 @@ struct phrase {
     char text[64];
 };
 
+/* 0 if no time has passed. */
+double per_second(uint64_t count, double seconds);
+
 /* "12,345". */
 struct phrase number_of(uint64_t number);
 /* "1 packet", "12,345 packets". */
@@ -18,6 +21,8 @@ struct phrase count_of(uint64_t count, const char *noun);
 struct phrase size_of(uint64_t bytes);
 /* "1.25 GB/s". */
 struct phrase rate_of(uint64_t bytes, double seconds);
+/* "1.25 Mpps, 10.2 Gbit/s". */
+struct phrase traffic_of(uint64_t packets, uint64_t bytes, double seconds);
 /* "2.1 ms", "12.50 s". */
 struct phrase time_of(double seconds);
 /* "750 ns", "4.99 ms", "90 s", with `separator` before the unit. */
@@ -29,9 +34,12 @@ struct printable {
     char text[4 * sizeof((weir_error *)0)->message];
 };
 
-/* The message as valid UTF-8, with \xNN for control characters and for bytes that are not text. */
-struct printable printable_message(const weir_error *error);
+/* Valid UTF-8, with \xNN for control characters and for bytes that are not text. It is clipped to
+ * the length of a message. */
+struct printable printable_text(const char *text);
 
+/* A line on stderr, which -q does not hide. */
+void print_notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void print_error(const weir_error *error);
 
 #endif

@@ -2,11 +2,14 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char too_large[] = "the number is too large";
+static const char not_above_zero[] = "must be above 0";
 static const char decimal_characters[] = "0123456789.";
 
 /* Reads a number and moves `text` past it. strtoull alone would also take spaces and a sign. */
@@ -45,6 +48,12 @@ const char *parse_count(const char *text, union value *value)
     return !problem && value->number == 0 ? "must be at least 1" : problem;
 }
 
+const char *parse_small_count(const char *text, union value *value)
+{
+    const char *problem = parse_count(text, value);
+    return !problem && value->number > UINT32_MAX ? too_large : problem;
+}
+
 const char *parse_hex(const char *text, union value *value)
 {
     return whole_number(text, 16, &value->number, "expected a hexadecimal number");
@@ -65,6 +74,22 @@ const char *parse_size(const char *text, union value *value)
     if (value->number == 0)
         return "must be at least 1B";
     return __builtin_mul_overflow(value->number, scales[unit], &value->number) ? too_large : NULL;
+}
+
+const char *parse_small_size(const char *text, union value *value)
+{
+    bool has_unit = text[strspn(text, decimal_characters)] != 0;
+    const char *problem = has_unit ? parse_size(text, value) : parse_count(text, value);
+    return !problem && value->number > UINT32_MAX ? too_large : problem;
+}
+
+/* Returns what follows the number and any spaces, or NULL if there is none. strtod alone would also
+ * take a sign, an exponent or "inf". */
+static const char *take_decimal(const char *text, double *number)
+{
+    char *end = NULL;
+    *number = strtod(text, &end);
+    return end > text && end == text + strspn(text, decimal_characters) ? after_spaces(end) : NULL;
 }
 
 /* Multiplies the decimal from `text` to `end` by `scale`, with no rounding. */
@@ -94,9 +119,8 @@ const char *parse_duration(const char *text, union value *value)
     static const uint64_t scales[] = {1,       1000,       1000,        1000,
                                       1000000, 1000000000, 60000000000, 3600000000000};
     const char *end = text + strspn(text, decimal_characters);
-    char *end_of_number = NULL;
-    double amount = strtod(text, &end_of_number);
-    if (end == text || end != end_of_number)
+    double amount = 0;
+    if (!take_decimal(text, &amount))
         return expected;
     if (!*end && amount > 0)
         return "a time needs its unit, as in 0.5s or 50ms: ns, us, ms, s, min or h";
@@ -104,15 +128,56 @@ const char *parse_duration(const char *text, union value *value)
     return unit < 0 ? expected : count_nanoseconds(text, end, scales[unit], &value->number);
 }
 
+const char *parse_period(const char *text, union value *value)
+{
+    const char *problem = parse_duration(text, value);
+    return !problem && value->number == 0 ? not_above_zero : problem;
+}
+
+static const char *check_pace(const struct pace *pace)
+{
+    if (isinf(pace->rate))
+        return too_large;
+    return pace->rate > 0 ? NULL : not_above_zero;
+}
+
+const char *parse_factor(const char *text, union value *value)
+{
+    value->pace.kind = WEIR_PACE_RECORDED;
+    const char *rest = take_decimal(text, &value->pace.rate);
+    return !rest || *rest ? "expected a number such as 2 or 0.5" : check_pace(&value->pace);
+}
+
+const char *parse_rate(const char *text, union value *value)
+{
+    static const char expected[] =
+        "expected a number and a unit, as in 10kpps, 1.5Mpps, 200Mbit/s or 10Gbps";
+    static const char prefixes[] = "kmg";
+    static const double scales[] = {1e3, 1e6, 1e9};
+    const char *unit = take_decimal(text, &value->pace.rate);
+    if (!unit || !*unit)
+        return expected;
+    const char *prefix = strchr(prefixes, tolower((unsigned char)*unit));
+    if (prefix) {
+        value->pace.rate *= scales[prefix - prefixes];
+        unit++;
+    }
+    int choice = find_choice("pps|bps|bit/s|bit", unit);
+    /* "MBps" would be bytes. */
+    if (choice < 0 || strcmp(unit, "Bps") == 0)
+        return expected;
+    value->pace.kind = choice == 0 ? WEIR_PACE_PACKETS : WEIR_PACE_BITS;
+    return check_pace(&value->pace);
+}
+
 const char *parse_share(const char *text, union value *value)
 {
     static const char expected[] = "expected a share such as 10% or 0.1";
-    char *end = NULL;
-    value->share = strtod(text, &end);
-    if (end == text || end != text + strspn(text, decimal_characters))
+    const char *unit = take_decimal(text, &value->share);
+    if (!unit)
         return expected;
-    if (strcmp(after_spaces(end), "%") != 0)
-        return *end ? expected : NULL;
+    if (strcmp(unit, "%") != 0)
+        return *unit ? expected : NULL;
     value->share /= 100;
     return NULL;
 }
@@ -148,6 +213,12 @@ const char *parse_path(const char *text, union value *value)
 {
     (void)value;
     return *text ? NULL : "expected a file name";
+}
+
+const char *parse_name(const char *text, union value *value)
+{
+    (void)value;
+    return *text ? NULL : "expected a name";
 }
 
 static const char *next_choice(const char *choices)

@@ -5,30 +5,43 @@
 #include <stdint.h>
 
 #include <weir/generate.h>
+#include <weir/transmit.h>
 
 struct frame_sizes {
     weir_size_mix mix;
     uint64_t min, max;
 };
 
+struct pace {
+    weir_pace kind;
+    double rate;
+};
+
 union value {
     uint64_t number; /* also a size, nanoseconds, a switch (0 or 1), or the index of a choice */
     double share;
     struct frame_sizes sizes;
+    struct pace pace;
 };
 
 /* Returns NULL, or what is wrong with the text. */
 typedef const char *value_parser(const char *text, union value *value);
 
 value_parser parse_number;
-value_parser parse_count; /* a number above 0 */
+value_parser parse_count;       /* a number above 0 */
+value_parser parse_small_count; /* and within 32 bits */
 value_parser parse_hex;
 value_parser parse_size;
+value_parser parse_small_size; /* within 32 bits, and needing no unit */
 value_parser parse_duration;
+value_parser parse_period; /* a duration above 0 */
+value_parser parse_factor; /* a pace, as is the next */
+value_parser parse_rate;
 value_parser parse_share;
 value_parser parse_switch;
 value_parser parse_frame_sizes;
-value_parser parse_path; /* only checks */
+value_parser parse_path; /* only checks, as does the next */
+value_parser parse_name;
 
 /* The index of `word` in a list such as "text|binary", in any letter case; -1 if it is absent. */
 int find_choice(const char *choices, const char *word);

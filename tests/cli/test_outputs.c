@@ -225,6 +225,20 @@ static void a_late_failure_of_a_compressed_output_spares_the_others(void **state
     }
 }
 
+static void a_report_that_fails_part_way_spares_the_others(void **state)
+{
+    (void)state;
+    struct path input = copy_to_scratch("few.pcap", SAMPLE_TRACE, 0);
+    assert_int_equal(truncate(input.text, SPLIT_FILE_HEADER), 0);
+    static const char *const extensions[] = {"", ".gz"};
+    for (size_t at = 0; at < COUNT_OF(extensions); at++) {
+        struct paths paths = older_files("long-report", extensions[at]);
+        /* Every output but the report has room. */
+        assert_int_equal(run_with_size_limit(input.text, &paths, 200).status, 1);
+        expect_older(&paths);
+    }
+}
+
 static void a_cut_input_gives_its_whole_packets_and_says_where(void **state)
 {
     const struct mirrored *trace = *state;
@@ -266,6 +280,7 @@ int main(void)
         cmocka_unit_test(one_failed_output_spares_the_older_files_of_the_others),
         cmocka_unit_test(a_size_limit_spares_them_all_even_at_the_last_byte),
         cmocka_unit_test(a_late_failure_of_a_compressed_output_spares_the_others),
+        cmocka_unit_test(a_report_that_fails_part_way_spares_the_others),
         cmocka_unit_test(a_cut_input_gives_its_whole_packets_and_says_where),
     };
     return cmocka_run_group_tests(tests, mirrored_setup, mirrored_teardown);

@@ -1,0 +1,111 @@
+#include "cli/inputs.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/file_id.h"
+
+bool is_live(const struct options *options)
+{
+    return option_is_set(options, OPTION_INTERFACE);
+}
+
+bool is_looped(const struct options *options)
+{
+    return option_is_set(options, OPTION_LOOP) && option_number(options, OPTION_LOOP) != 1;
+}
+
+size_t input_file_count(const struct options *options)
+{
+    return is_live(options) ? 0 : options->input_count;
+}
+
+const char *first_stream(const struct options *options)
+{
+    for (size_t at = 0; at < input_file_count(options); at++) {
+        mode_t type = identify_file(options->inputs[at], STDIN_FILENO).type;
+        if (S_ISFIFO(type) || S_ISCHR(type) || S_ISSOCK(type))
+            return options->inputs[at];
+    }
+    return NULL;
+}
+
+bool names_dpdk_port(const char *name)
+{
+    static const char prefix[] = "dpdk:";
+    return name && strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+static uint64_t number_or(const struct options *options, enum option_id id, uint64_t otherwise)
+{
+    return option_is_set(options, id) ? option_number(options, id) : otherwise;
+}
+
+uint64_t dpdk_queue_count(const struct options *options)
+{
+    uint64_t ports = 0;
+    for (size_t at = 0; is_live(options) && at < options->input_count; at++)
+        ports += names_dpdk_port(options->inputs[at]);
+    return ports * number_or(options, OPTION_QUEUES, weir_live_defaults().queues);
+}
+
+weir_dpdk_options dpdk_options_of(const struct options *options)
+{
+    return (weir_dpdk_options){
+        .eal = option_text(options, OPTION_EAL),
+        .mbufs = (uint32_t)option_number(options, OPTION_MBUFS),
+        .mbuf_size = (uint32_t)option_number(options, OPTION_MBUF_SIZE),
+    };
+}
+
+static const char *filter_of(const struct options *options)
+{
+    const char *filter = option_text(options, OPTION_FILTER);
+    return filter && *filter ? filter : NULL;
+}
+
+static weir_status open_live(weir_source **source, const struct options *options, weir_error *error)
+{
+    weir_live_options live = weir_live_defaults();
+    live.filter = filter_of(options);
+    live.queues = (uint32_t)number_or(options, OPTION_QUEUES, live.queues);
+    live.max_delay = number_or(options, OPTION_MAX_DELAY, live.max_delay);
+    live.buffer_size = number_or(options, OPTION_BUFFER_SIZE, live.buffer_size);
+    live.promiscuous = !option_is_set(options, OPTION_NO_PROMISCUOUS);
+    live.forwards = option_is_set(options, OPTION_TX);
+    live.dpdk = dpdk_options_of(options);
+    return weir_source_open_live(source, (const char *const *)options->inputs, options->input_count,
+                                 &live, error);
+}
+
+weir_status blame_filter(const struct options *options, weir_status status, weir_error *error)
+{
+    if (status == WEIR_ERROR_ARGUMENT && filter_of(options))
+        return blame_option(options, OPTION_FILTER, error);
+    return status;
+}
+
+static weir_status open_files(weir_source **source, const struct options *options,
+                              weir_loop_options loop, weir_error *error)
+{
+    const char *const *paths = (const char *const *)options->inputs;
+    const char *filter = filter_of(options);
+    loop.passes = number_or(options, OPTION_LOOP, 1);
+    loop.preloads = option_is_set(options, OPTION_PRELOAD);
+    weir_status status =
+        is_looped(options) || loop.preloads
+            ? weir_source_open_loop(source, paths, options->input_count, filter, &loop, error)
+            : weir_source_open_files(source, paths, options->input_count, filter, error);
+    return blame_filter(options, status, error);
+}
+
+weir_status open_inputs(weir_source **source, const struct options *options, weir_loop_options loop,
+                        weir_error *error)
+{
+    weir_status status = is_live(options) ? open_live(source, options, error)
+                                          : open_files(source, options, loop, error);
+    if (status == WEIR_OK && option_is_set(options, OPTION_COUNT))
+        weir_source_set_limit(*source, option_number(options, OPTION_COUNT));
+    return status;
+}

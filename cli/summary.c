@@ -1,0 +1,113 @@
+#include "cli/summary.h"
+
+#include <stdio.h>
+
+#include "cli/clock.h"
+#include "cli/inputs.h"
+#include "cli/latency.h"
+#include "cli/text.h"
+
+static bool uses_cuda(const weir_engine *engine)
+{
+    return weir_engine_get(engine, WEIR_BACKEND) == WEIR_BACKEND_CUDA;
+}
+
+static struct choice_name chosen(const weir_engine *engine, weir_setting setting, const char *names)
+{
+    return choice_name(names, weir_engine_get(engine, setting));
+}
+
+static void print_speed(const weir_engine *engine, bool uses_isa, double seconds)
+{
+    fputs(chosen(engine, WEIR_BACKEND, BACKEND_CHOICES).text, stderr);
+    if (uses_cuda(engine))
+        fprintf(stderr, ", %s", count_of(weir_engine_get(engine, WEIR_STREAMS), "stream").text);
+    else if (uses_isa)
+        fprintf(stderr, " %s", chosen(engine, WEIR_ISA, ISA_CHOICES).text);
+    fprintf(stderr, ", %s: %s, %s\n",
+            count_of(weir_engine_get(engine, WEIR_THREADS), "thread").text, time_of(seconds).text,
+            rate_of(weir_engine_counter(engine, WEIR_BYTES_IN), seconds).text);
+}
+
+/* The rates are those of the output where the command only sends. */
+struct traffic {
+    uint64_t packets, bytes;
+    double seconds;
+};
+
+static struct traffic traffic_moved(const struct reading *reading)
+{
+    const uint64_t *count = reading->account.count;
+    bool only_sends = reading->options->command->id == REPLAY;
+    return (struct traffic){
+        .packets = only_sends ? count[SENT] : weir_engine_counter(reading->engine, WEIR_PACKETS_IN),
+        .bytes = count[only_sends ? BYTES_SENT : BYTES_IN],
+        .seconds = seconds_of(weir_engine_counter(reading->engine, WEIR_RUN_NANOSECONDS)),
+    };
+}
+
+static void print_rates(const struct reading *reading)
+{
+    const struct traffic moved = traffic_moved(reading);
+    fprintf(stderr, "%s; latency", traffic_of(moved.packets, moved.bytes, moved.seconds).text);
+    for (size_t at = 0; at < PERCENTILE_COUNT; at++)
+        fprintf(stderr, "%s %s %s", at > 0 ? "," : "", percentiles[at].name,
+                duration_of(weir_engine_latency(reading->engine, percentiles[at].share), " ").text);
+    fputc('\n', stderr);
+}
+
+void print_summary(const struct reading *reading, double seconds)
+{
+    const struct options *options = reading->options;
+    reading->steps->print_findings(reading);
+    bool can_lose = is_live(options) || reading->transmitter;
+    if (can_lose)
+        fprintf(stderr, "%s\n", sum_of(&reading->account, &reading->meters).text);
+    if (can_lose || option_is_set(options, OPTION_LOOP) || option_is_set(options, OPTION_PRELOAD))
+        print_rates(reading);
+    print_speed(reading->engine, reading->steps->uses_isa, seconds);
+}
+
+static void report_rates(const struct reading *reading, json_t *report)
+{
+    const struct traffic moved = traffic_moved(reading);
+    json_object_set_new(report, "packets_per_second",
+                        json_real(per_second(moved.packets, moved.seconds)));
+    json_object_set_new(report, "bits_per_second",
+                        json_real(8 * per_second(moved.bytes, moved.seconds)));
+    json_t *latency = json_object();
+    for (size_t at = 0; at < PERCENTILE_COUNT; at++)
+        report_number(latency, percentiles[at].key,
+                      weir_engine_latency(reading->engine, percentiles[at].share));
+    json_object_set_new(report, "latency_ns", latency);
+}
+
+static json_t *seconds_json(const weir_engine *engine, weir_counter nanoseconds)
+{
+    return json_real(seconds_of(weir_engine_counter(engine, nanoseconds)));
+}
+
+json_t *make_report(const struct reading *reading, double seconds)
+{
+    const weir_engine *engine = reading->engine;
+    json_t *report = json_object();
+    json_object_set_new(report, "backend",
+                        json_string(chosen(engine, WEIR_BACKEND, BACKEND_CHOICES).text));
+    if (uses_cuda(engine))
+        report_number(report, "streams", weir_engine_get(engine, WEIR_STREAMS));
+    else if (reading->steps->uses_isa)
+        json_object_set_new(report, "isa", json_string(chosen(engine, WEIR_ISA, ISA_CHOICES).text));
+    report_number(report, "threads", weir_engine_get(engine, WEIR_THREADS));
+    report_number(report, "batch_size", weir_engine_get(engine, WEIR_BATCH_SIZE));
+    json_object_set_new(report, "seconds", json_real(seconds));
+    json_object_set_new(report, "startup_seconds", seconds_json(engine, WEIR_STARTUP_NANOSECONDS));
+    json_object_set_new(report, "run_seconds", seconds_json(engine, WEIR_RUN_NANOSECONDS));
+    report_number(report, "input_bytes", weir_engine_counter(engine, WEIR_INPUT_BYTES));
+    report_number(report, "packets_in", weir_engine_counter(engine, WEIR_PACKETS_IN));
+    report_number(report, "packets_filtered", weir_engine_counter(engine, WEIR_PACKETS_FILTERED));
+    report_number(report, "bytes_in", weir_engine_counter(engine, WEIR_BYTES_IN));
+    reading->steps->add_to_report(reading, report);
+    report_account(&reading->account, &reading->meters, report);
+    report_rates(reading, report);
+    return report;
+}
