@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <weir/engine.h>
-
 #include "io/loop.h"
 #include "tests/support/compress.h"
 #include "tests/support/random_captures.h"
@@ -26,18 +24,9 @@ static weir_source *open_loop(const char *path, size_t count, weir_loop_options 
     return source;
 }
 
-/* On several threads. Closes the source. */
 static struct collection forward(weir_source *source, uint64_t batch_size)
 {
-    struct collection seen = {0};
-    const weir_sink sink = collecting_sink(&seen);
-    weir_engine *engine;
-    assert_ok(weir_engine_create(&engine, &error), &error);
-    assert_ok(weir_engine_set(engine, WEIR_THREADS, 3, &error), &error);
-    assert_ok(weir_engine_set(engine, WEIR_BATCH_SIZE, batch_size, &error), &error);
-    seen.status = weir_engine_forward(engine, source, &sink, &seen.error);
-    assert_false(seen.was_out_of_order);
-    weir_engine_destroy(engine);
+    struct collection seen = forward_all(source, batch_size);
     weir_source_close(source);
     return seen;
 }
@@ -48,7 +37,7 @@ static void assert_passes(struct bytes found, struct bytes pass, size_t passes)
     assert_int_equal(count_facts(found), passes * count);
     int64_t period = 0;
     int64_t latest = INT64_MIN;
-    for (size_t i = 0; i < passes * count; i++) {
+    for (size_t i = 0; count > 0 && i < passes * count; i++) {
         struct packet_facts expected = facts_in(pass)[i % count];
         const struct packet_facts *packet = &facts_in(found)[i];
         if (expected.time != WEIR_NO_TIME) {
@@ -62,15 +51,6 @@ static void assert_passes(struct bytes found, struct bytes pass, size_t passes)
         }
         assert_memory_equal(packet, &expected, sizeof expected);
     }
-}
-
-static struct built_capture spaced_capture(uint32_t dialect, int64_t first_time, int64_t count)
-{
-    struct built_capture capture = {0};
-    start_capture(&capture, dialect);
-    for (int64_t i = 0; i < count; i++)
-        add_packet_at(&capture, first_time + 5000 * i, frame, sizeof frame);
-    return capture;
 }
 
 static void columns_and_records_move_on_together(void **state)

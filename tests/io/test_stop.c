@@ -5,33 +5,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <weir/engine.h>
-
 #include "tests/support/random_captures.h"
 #include "tests/support/rewrite.h"
 
-static const uint8_t frame[100];
 static weir_error error;
-
-static struct built_capture capture_of(uint32_t dialect, int64_t first_time, int64_t count)
-{
-    struct built_capture capture = {0};
-    start_capture(&capture, dialect);
-    for (int64_t i = 0; i < count; i++)
-        add_packet_at(&capture, first_time + 1000 * i, frame, sizeof frame);
-    return capture;
-}
-
-static struct collection run(weir_source *source)
-{
-    struct collection seen = {0};
-    const weir_sink sink = collecting_sink(&seen);
-    weir_engine *engine;
-    assert_ok(weir_engine_create(&engine, &error), &error);
-    assert_ok(weir_engine_forward(engine, source, &sink, &error), &error);
-    weir_engine_destroy(engine);
-    return seen;
-}
 
 struct pipes {
     int ends[2][2];
@@ -57,7 +34,7 @@ static void idle_pipes_give_their_whole_packets(void **state)
         struct pipes pipes = {.count = 1 + round % 2};
         char names[2][32];
         for (size_t i = 0; i < pipes.count; i++) {
-            struct built_capture capture = capture_of(round / 2, (int64_t)i * 1000000, 10);
+            struct built_capture capture = spaced_capture(round / 2, (int64_t)i * 1000000, 10);
             assert_int_equal(pipe(pipes.ends[i]), 0);
             assert_true(write(pipes.ends[i][1], capture.file.data, capture.file.size - 5) > 0);
             snprintf(names[i], sizeof names[i], "/dev/fd/%d", pipes.ends[i][0]);
@@ -68,8 +45,9 @@ static void idle_pipes_give_their_whole_packets(void **state)
                   &error);
         pthread_t stopper;
         assert_int_equal(pthread_create(&stopper, NULL, stop_once_read, &pipes), 0);
-        struct collection seen = run(pipes.source);
+        struct collection seen = forward_all(pipes.source, 1 << 16);
         pthread_join(stopper, NULL);
+        assert_ok(seen.status, &seen.error);
         assert_int_equal(count_facts(seen.packets), 9 * pipes.count);
         assert_true(weir_source_was_stopped_early(pipes.source));
         collection_free(&seen);
@@ -87,14 +65,15 @@ static void files_say_whether_the_stop_came_early(void **state)
         const size_t count = 1 + round % 2;
         const bool is_long = round & 2;
         struct built_capture capture =
-            capture_of(round & 4 ? FIRST_PCAPNG_DIALECT : 0, 0, is_long ? MANY : FEW);
+            spaced_capture(round & 4 ? FIRST_PCAPNG_DIALECT : 0, 0, is_long ? MANY : FEW);
         const struct path path = save_capture(&capture);
         weir_source *source;
         assert_ok(weir_source_open_files(&source, (const char *[]){path.text, path.text}, count,
                                          NULL, &error),
                   &error);
         weir_source_stop(source);
-        struct collection seen = run(source);
+        struct collection seen = forward_all(source, 1 << 16);
+        assert_ok(seen.status, &seen.error);
         assert_int_equal(weir_source_was_stopped_early(source), is_long);
         assert_in_range(count_facts(seen.packets), count * FEW, is_long ? MANY - 1 : count * FEW);
         collection_free(&seen);

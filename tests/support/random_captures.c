@@ -115,3 +115,13 @@ struct path save_capture(const struct built_capture *capture)
 {
     return scratch_file("capture", capture->file.data, capture->file.size);
 }
+
+struct built_capture spaced_capture(uint32_t dialect, int64_t first_time, int64_t count)
+{
+    static const uint8_t frame[60] = {1};
+    struct built_capture capture = {0};
+    start_capture(&capture, dialect);
+    for (int64_t i = 0; i < count; i++)
+        add_packet_at(&capture, first_time + 5000 * i, frame, sizeof frame);
+    return capture;
+}

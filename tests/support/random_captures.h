@@ -16,6 +16,9 @@ void add_packet(struct built_capture *capture, const uint8_t *frame, uint32_t le
 void add_packet_at(struct built_capture *capture, int64_t time, const uint8_t *frame,
                    uint32_t length);
 
+/* Equal frames, 5 us apart. */
+struct built_capture spaced_capture(uint32_t dialect, int64_t first_time, int64_t count);
+
 /* In pcapng it has sections, interfaces, each kind of packet block, and blocks to pass over. */
 struct built_capture random_capture(uint64_t *seed, uint32_t dialect, uint32_t count);
 

@@ -123,6 +123,21 @@ struct rewritten rewrite(const char *path, struct rewrite_options options)
     return rewrite_all(&path, 1, options);
 }
 
+struct collection forward_all(weir_source *source, uint64_t batch_size)
+{
+    struct collection seen = {0};
+    const weir_sink sink = collecting_sink(&seen);
+    weir_error error;
+    weir_engine *engine;
+    assert_ok(weir_engine_create(&engine, &error), &error);
+    assert_ok(weir_engine_set(engine, WEIR_THREADS, 3, &error), &error);
+    assert_ok(weir_engine_set(engine, WEIR_BATCH_SIZE, batch_size, &error), &error);
+    seen.status = weir_engine_forward(engine, source, &sink, &seen.error);
+    assert_false(seen.was_out_of_order);
+    weir_engine_destroy(engine);
+    return seen;
+}
+
 void rewritten_free(struct rewritten *result)
 {
     collection_free(&result->seen);

@@ -38,6 +38,9 @@ struct rewritten rewrite(const char *path, struct rewrite_options options);
 struct rewritten rewrite_source(weir_source *source, struct rewrite_options options);
 void rewritten_free(struct rewritten *result);
 
+/* What an engine with several threads delivers of the source, and how that run ended. */
+struct collection forward_all(weir_source *source, uint64_t batch_size);
+
 size_t count_facts(struct bytes packets);
 const struct packet_facts *facts_in(struct bytes packets);
 
