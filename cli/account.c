@@ -117,7 +117,7 @@ void print_losses(const struct account *account)
     print_loss(count[CAPTURE_DROPS], "dropped by the kernel or the NIC; try more --queues");
     print_loss(count[BUFFER_DROPS],
                "dropped behind a slow or failed output; a larger --buffer-size rides out pauses");
-    print_loss(count[UNFIT_DROPS], "not sent: over the output's MTU, or too short for its link");
+    print_loss(count[UNFIT_DROPS], "not sent: over the output's MTU, too short, or cut");
     print_loss(count[STOPPED_DROPS], "not sent: still waiting when the run was stopped");
     print_loss(count[TRANSMIT_DROPS] - count[UNFIT_DROPS] - count[STOPPED_DROPS],
                "not sent: the output was full or down");

@@ -100,7 +100,7 @@ static void put_account(struct page *page, const struct meters *meters, const ui
     if (!meters->transmitter)
         return;
     put_counter(page, "packets_unfit_total",
-                "Transmit drops that were too long or too short for the output.",
+                "Transmit drops that were too long or too short for the output, or cut.",
                 count[UNFIT_DROPS]);
     put_counter(page, "sent_bytes_total", "Bytes of the packets sent.", count[BYTES_SENT]);
 }

@@ -56,12 +56,11 @@ static weir_status send_packets(const struct reading *reading, weir_error *error
     const weir_sink sink = {.context = replay, .deliver = count_cut_and_send};
     if (weir_engine_forward(reading->engine, reading->source, &sink, error) != WEIR_OK)
         return error->status;
-    uint64_t refused = weir_transmitter_count(reading->transmitter, WEIR_TRANSMIT_DROPS) -
-                       weir_transmitter_count(reading->transmitter, WEIR_STOPPED_DROPS);
-    if (refused > 0)
+    /* For a full output a file's packets wait, so only a stop can have dropped any others. */
+    uint64_t unfit = weir_transmitter_count(reading->transmitter, WEIR_UNFIT_DROPS);
+    if (unfit > 0)
         return weir_fail(error, WEIR_ERROR_SYSTEM, "%s could not be sent on %s",
-                         count_of(refused, "packet").text,
-                         option_text(reading->options, OPTION_TX));
+                         count_of(unfit, "packet").text, option_text(reading->options, OPTION_TX));
     return WEIR_OK;
 }
 

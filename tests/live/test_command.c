@@ -210,18 +210,18 @@ static void a_stalled_sink_keeps_memory_flat_and_every_loss_counted(void **state
 
 static void expect_every_thread_is(pid_t process, const struct passwd *user)
 {
-    char text[128];
-    snprintf(text, sizeof text, "/proc/%d/task/*/status", process);
+    char wanted[128];
+    snprintf(wanted, sizeof wanted, "/proc/%d/task/*/status", process);
     glob_t threads;
-    assert_int_equal(glob(text, 0, NULL, &threads), 0);
+    assert_int_equal(glob(wanted, 0, NULL, &threads), 0);
     assert_true(threads.gl_pathc > 2);
     const unsigned uid = user->pw_uid;
     const unsigned gid = user->pw_gid;
-    snprintf(text, sizeof text, "Uid:\t%u\t%u\t%u\t%u\nGid:\t%u\t%u\t%u\t%u\n", uid, uid, uid, uid,
-             gid, gid, gid, gid);
+    snprintf(wanted, sizeof wanted, "Uid:\t%u\t%u\t%u\t%u\nGid:\t%u\t%u\t%u\t%u\n", uid, uid, uid,
+             uid, gid, gid, gid, gid);
     for (size_t at = 0; at < threads.gl_pathc; at++) {
         char *status = (char *)read_file(threads.gl_pathv[at]).data;
-        assert_contains(status, text);
+        assert_contains(status, wanted);
         assert_contains(status, "CapPrm:\t0000000000000000");
         assert_null(strstr(status, "Groups:\t0 "));
         free(status);

@@ -134,6 +134,18 @@ static void a_stop_counts_what_was_waiting_and_succeeds(void **state)
     assert_true(stats_number(stats, "packets_sent") <= 1);
 }
 
+static void a_stop_while_the_link_is_down_is_counted_and_succeeds(void **state)
+{
+    (void)state;
+    make_link();
+    net_run("ip link set dev monitor down");
+    struct path trace = steady_trace();
+    struct outcome outcome = run_ok(ARGS(REPLAY(trace.text), "--top-speed", "--duration=300ms"));
+    const json_t *stats = stats_of(outcome);
+    assert_int_equal(stats_number(stats, "packets_sent"), 0);
+    assert_int_equal(stats_number(stats, "transmit_drops"), stats_number(stats, "packets_in"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +156,7 @@ int main(void)
         cmocka_unit_test(frames_that_cannot_be_sent_fail_the_run_even_quietly),
         cmocka_unit_test(frames_that_the_capture_cut_are_reported),
         BACKGROUND_TEST(a_stop_counts_what_was_waiting_and_succeeds),
+        cmocka_unit_test(a_stop_while_the_link_is_down_is_counted_and_succeeds),
     };
     return cmocka_run_group_tests(tests, mirrored_setup, mirrored_teardown);
 }
