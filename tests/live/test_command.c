@@ -12,6 +12,7 @@
 #include "tests/support/background.h"
 #include "tests/support/judge.h"
 #include "tests/support/mirrored.h"
+#include "tests/support/same_frames.h"
 
 /* The sender's timing then changes no verdict. */
 #define DEDUP_ON_IN "dedup", "-i", "in", "--window=60s"

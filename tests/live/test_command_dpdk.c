@@ -6,6 +6,7 @@
 #include "tests/support/background.h"
 #include "tests/support/judge.h"
 #include "tests/support/mirrored.h"
+#include "tests/support/same_frames.h"
 
 #define EAL "--eal", "--no-pci --no-huge --no-shconf --no-telemetry -m 256"
 #define BOUNDED_WITH_STATS "--duration=60s", "--stats-json=-"

@@ -10,6 +10,7 @@
 
 #include "tests/support/background.h"
 #include "tests/support/mirrored.h"
+#include "tests/support/same_frames.h"
 
 #define INLINE "dedup", "-i", "in", "--tx", "out", "--window=60s"
 

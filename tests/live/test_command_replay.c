@@ -6,6 +6,7 @@
 
 #include "tests/support/background.h"
 #include "tests/support/mirrored.h"
+#include "tests/support/same_frames.h"
 
 #define REPLAY(path) "replay", "--tx", "out", "--stats-json=-", "-r", path
 

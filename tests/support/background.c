@@ -9,8 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/support/split_pcap.h"
-
 enum { MAX_RUNS = 16, MAX_ARGUMENTS = 48 };
 
 static struct background runs[MAX_RUNS];
@@ -217,18 +215,4 @@ struct bytes drain(int pipe)
         bytes_append(&all, piece, (size_t)size);
     close(pipe);
     return all;
-}
-
-void expect_same_frames(const char *path, const char *expected_path)
-{
-    struct split_pcap found = split_pcap(path);
-    struct split_pcap expected = split_pcap(expected_path);
-    assert_int_equal(found.count, expected.count);
-    for (size_t at = 0; at < found.count; at++) {
-        assert_int_equal(found.records[at].length, expected.records[at].length);
-        assert_memory_equal(found.records[at].frame, expected.records[at].frame,
-                            found.records[at].length);
-    }
-    split_pcap_free(&found);
-    split_pcap_free(&expected);
 }

@@ -43,7 +43,4 @@ int end_backgrounds(void **state);
 /* Reads a pipe to its end and closes it. Free `data`. */
 struct bytes drain(int pipe);
 
-/* Two pcap files hold the same frames in the same order, whatever their times. */
-void expect_same_frames(const char *path, const char *expected_path);
-
 #endif
