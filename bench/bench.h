@@ -61,6 +61,7 @@ weir_trace_options trace_with_copies(uint64_t frame_size, uint64_t packets, uint
 void bench_command(const char *weir);
 void bench_dedup_command(const char *weir);
 void bench_dedup_library(void);
+void bench_veth(const char *weir);
 void bench_cpu(void);
 void bench_cuda_kernel(void);
 void bench_cuda_streams(void);

@@ -20,15 +20,16 @@ static void print_device(void *context, const weir_device_info *device)
 
 int main(int argc, char **argv)
 {
-    static const char *const sections[] = {"command", "dedup-command", "dedup-library",
-                                           "cpu",     "kernel",        "streams"};
+    static const char *const sections[] = {"command", "dedup-command", "dedup-library", "cpu",
+                                           "kernel",  "streams",       "veth"};
     const int count = argc - 2;
     const char *const *names = (const char *const *)argv + 2;
     bool is_understood = count >= 0;
     for (int i = 0; i < count; i++)
         is_understood &= is_wanted(names[i], sizeof sections / sizeof *sections, sections);
     if (!is_understood)
-        die("usage: bench WEIR [command] [dedup-command] [dedup-library] [cpu] [kernel] [streams]");
+        die("usage: bench WEIR [command] [dedup-command] [dedup-library] [cpu] [kernel] [streams] "
+            "[veth]");
 
     /* First, because a child's peak memory starts from its parent's. */
     if (is_wanted("command", count, names))
@@ -45,6 +46,8 @@ int main(int argc, char **argv)
     if (is_wanted("streams", count, names) && has_gpu())
         bench_cuda_streams();
 #endif
+    if (is_wanted("veth", count, names))
+        bench_veth(argv[1]);
     print_heading("Measured on %u cores%s", core_count(),
                   has_gpu() ? "" : ", without the GPU figures");
     weir_list_devices(print_device, NULL);
