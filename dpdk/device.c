@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +13,8 @@
 /* Frames of 10 KiB hold 9,000 bytes and the kernel's header. The driver needs whole frames in a
  * block, and the kernel whole pages. */
 enum { JUMBO_FRAME_SIZE = 10 << 10, RING_BYTES = 40 << 20, BLOCK_BYTES = 128 << 10 };
+
+enum { MAX_FRAME_SIZE = 63 << 10 }; /* that one mbuf holds */
 
 struct value {
     char text[PATH_MAX];
@@ -132,8 +135,16 @@ weir_status device_parse(struct device *device, const char *text, weir_error *er
     return WEIR_OK;
 }
 
-static weir_status check_input_file(const struct device *device, const char *path,
-                                    weir_error *error)
+static void measure_loop(struct device *device, pcap_t *capture)
+{
+    struct pcap_pkthdr header;
+    uint32_t count = 0;
+    for (; pcap_next(capture, &header); count++)
+        device->looped_length = MAX(device->looped_length, header.caplen);
+    device->looped_packets = MAX(device->looped_packets, count);
+}
+
+static weir_status check_input_file(struct device *device, const char *path, weir_error *error)
 {
     struct stat file;
     if (stat(path, &file) != 0 || access(path, R_OK) != 0)
@@ -147,15 +158,22 @@ static weir_status check_input_file(const struct device *device, const char *pat
         return weir_fail(error, WEIR_ERROR_FORMAT, "dpdk:%s cannot read %s: %s", device->name, path,
                          cause);
     const bool is_ethernet = pcap_datalink(capture) == DLT_EN10MB;
+    if (!device->reads_files)
+        measure_loop(device, capture);
     pcap_close(capture);
     if (!is_ethernet)
         return weir_fail(error, WEIR_ERROR_FORMAT,
                          "dpdk:%s carries only Ethernet, which %s is not; read it as a file",
                          device->name, path);
+    if (!device->reads_files &&
+        (device->looped_packets == 0 || device->looped_length > MAX_FRAME_SIZE))
+        return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                         "dpdk:%s cannot loop %s: it needs packets, of at most %d bytes",
+                         device->name, path, MAX_FRAME_SIZE);
     return WEIR_OK;
 }
 
-static weir_status check_files(const struct device *device, weir_error *error)
+static weir_status check_files(struct device *device, weir_error *error)
 {
     struct value path;
     for (uint32_t i = 0; find(device, "rx_pcap", i, &path); i++)
@@ -195,7 +213,7 @@ static weir_status shape_ring(struct device *device, uint32_t queues, weir_error
                          device->name);
     add_default(device, "qpairs", queues);
     const uint32_t frame = add_default(device, "framesz", JUMBO_FRAME_SIZE);
-    if (frame < 128 || frame > 63 << 10 || frame % 16 != 0)
+    if (frame < 128 || frame > MAX_FRAME_SIZE || frame % 16 != 0)
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
                          "dpdk:%s: framesz must be a multiple of 16, from 128 to 64512",
                          device->name);

@@ -18,6 +18,8 @@ struct device {
     uint32_t queues; /* that must all be read, or 0 for any number */
     bool can_read, can_send;
     bool reads_files; /* once, to their ends */
+    /* With infinite_rx, each packet of a queue's file takes one mbuf. These are the most. */
+    uint32_t looped_packets, looped_length;
     /* The kernel's interfaces behind it, or "". */
     char reads[IF_NAMESIZE], sends_on[IF_NAMESIZE];
     bool reads_outgoing; /* what others send on `reads`, and it cannot be told not to */

@@ -88,8 +88,10 @@ static void fetch(struct dpdk_inlet *self, uint16_t index, uint32_t most)
                                                           queue->mbufs, queue->facts, wanted)
                                       : rte_eth_rx_burst(id, index, queue->mbufs, wanted);
     if (queue->count > 0) {
-        for (uint32_t i = 0; i < queue->count; i++)
-            __builtin_prefetch(queue->mbufs[i]);
+        for (uint32_t i = 0; i < queue->count; i++) {
+            rte_mbuf_prefetch_part1(queue->mbufs[i]);
+            rte_mbuf_prefetch_part2(queue->mbufs[i]);
+        }
         struct timespec now;
         clock_gettime(CLOCK_REALTIME, &now);
         queue->time = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;

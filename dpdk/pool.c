@@ -39,16 +39,16 @@ static struct rte_mempool *create_outside_eal(const char *name, struct pool_shap
                                               uint16_t room)
 {
     struct rte_pktmbuf_pool_private settings = {.mbuf_data_room_size = room};
-    struct rte_mempool *pool =
-        rte_mempool_create_empty(name, shape.mbufs, (unsigned)sizeof(struct rte_mbuf) + room,
-                                 shape.cache, sizeof settings, SOCKET_ID_ANY, 0);
+    struct rte_mempool *pool = rte_mempool_create_empty(
+        name, shape.mbufs, (unsigned)sizeof(struct rte_mbuf) + room, shape.cache, sizeof settings,
+        SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
     if (!pool)
         return NULL;
     rte_pktmbuf_pool_init(pool, &settings);
     const int count = populate(pool);
-    if (count <= 0) {
+    if (count != (int)shape.mbufs) {
         rte_mempool_free(pool);
-        rte_errno = -count;
+        rte_errno = count < 0 ? -count : ENOMEM;
         return NULL;
     }
     rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);

@@ -36,15 +36,17 @@ static weir_status make_pool(const struct port *port, struct rte_mempool **pool,
 
 static uint32_t mbufs_for(uint32_t bytes, uint32_t mbuf_size)
 {
-    return bytes / mbuf_size + 2;
+    return bytes / RTE_MAX(mbuf_size, 1U) + 2;
 }
 
 /* Each burst is freed before the next, so this many never run out. net_pcap would lose a packet. */
 static uint32_t receive_mbufs(const struct port *port, uint32_t wanted)
 {
-    const uint32_t longest = port->device.kind == DEVICE_PCAP ? UINT16_MAX : JUMBO_MTU;
-    const uint32_t least =
-        port->descriptors + 2U * POOL_CACHE + MAX_BURST * mbufs_for(longest, port->mbuf_size);
+    uint32_t longest = port->device.kind == DEVICE_PCAP ? UINT16_MAX : JUMBO_MTU;
+    if (port->device.looped_packets > 0)
+        longest = port->device.looped_length;
+    const uint32_t least = port->device.looped_packets + port->descriptors + 2U * POOL_CACHE +
+                           MAX_BURST * mbufs_for(longest, port->mbuf_size);
     return RTE_MAX(wanted, least);
 }
 
@@ -53,6 +55,8 @@ static uint32_t choose_mbuf_size(const struct port *port, const struct rte_eth_d
 {
     if (port->device.kind == DEVICE_AF_PACKET)
         return RTE_MAX(wanted, port->device.frame_size);
+    if (port->device.looped_packets > 0)
+        return RTE_MAX(wanted, port->device.looped_length);
     const bool can_chain =
         port->device.kind == DEVICE_PCAP || (info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER);
     const bool is_jumbo = !can_chain && info->max_rx_pktlen > JUMBO_MTU;

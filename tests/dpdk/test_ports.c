@@ -153,12 +153,12 @@ static void a_frame_too_long_to_receive_is_counted(void **state)
 static void an_endless_port_stops(void **state)
 {
     (void)state;
-    const struct path path = make_capture("in.pcap", 7, 100, 1500);
+    const struct path path = make_capture("in.pcap", 7, 10000, JUMBO);
     const struct text name = text_of("%s,infinite_rx=1", file_port(path.text).text);
     struct run run = {.source = open_live(name.text, live_options())};
     run_start(&run);
-    run_stop_after(&run, 1000);
-    assert_true(run.delivered >= 1000);
+    run_stop_after(&run, 20000);
+    assert_true(run.delivered >= 20000);
     run_free(&run);
 }
 
