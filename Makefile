@@ -3,6 +3,7 @@
 # make demo       remove the duplicates from a small capture
 # make test       run the tests; ONLY=pipeline picks a folder, WEIR_CORPUS=DIR adds captures
 # make bench      measure, beside baselines; BENCH="cpu kernel" picks sections
+# make bench-dpdk the same for DPDK's in-memory ports; BENCH="one --queues 4" gives its arguments
 # make lint       clang-format and clang-tidy
 # make install    into PREFIX (/usr/local), with LIBDIR and DESTDIR; `make uninstall` undoes it
 #
@@ -98,7 +99,7 @@ CUDA_CPPFLAGS := -DWEIR_WITH_CUDA $(addprefix -isystem ,$(filter-out /usr/includ
 CUDA_LIBRARIES := -L$(CUDA_ROOT)/lib64 -lcudart_static -lstdc++ -ldl -lrt
 endif
 
-.PHONY: all setup demo test bench lint install uninstall clean FORCE
+.PHONY: all setup demo test bench bench-dpdk lint install uninstall clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -119,6 +120,9 @@ test: all $(TESTS)
 
 bench: $(BUILD)/weir $(BUILD)/bench
 	$(BUILD)/bench $(BUILD)/weir $(BENCH)
+
+bench-dpdk: $(BUILD)/bench-dpdk
+	$< $(BENCH)
 
 CODE = $(shell find include kernels io pipeline dpdk cli examples tests bench -name '*.[ch]' -o -name '*.cu*')
 TIDIED = $(filter %.c %.cu,$(filter-out $(filter-out $(X86_SOURCES) %/no_cuda.c,$(LEFT_OUT)),$(CODE)))
@@ -234,7 +238,7 @@ $(BUILD)/examples/dpdk_% $(BUILD)/tests/dpdk/test_host $(BUILD)/bench-dpdk: \
 $(BUILD)/bench: $(call objects,bench/*.c bench/*.cu) $(BUILD)/obj/internal.a
 	$(LINK) $^ -ljansson $(LIBRARIES)
 
-$(BUILD)/bench-dpdk: $(call objects,bench/dpdk/*.c bench/dpdk/*.cu bench/bench.c) \
+$(BUILD)/bench-dpdk: $(call objects,bench/dpdk/*.c bench/dpdk/*.cu bench/bench.c dpdk/eal_arguments.c) \
 		$(BUILD)/obj/internal.a | $(MODULE)
 	$(LINK) $^ $(call finds_module) $(LIBRARIES) $(HOST_LIBRARIES)
 
