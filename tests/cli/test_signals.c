@@ -21,12 +21,16 @@ static struct stalled stall(const struct mirrored *trace, const char *flag, cons
 {
     int ends[2];
     assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
-    assert_true(fcntl(ends[0], F_SETPIPE_SZ, SMALL_PIPE) > 0);
+    /* The pipe is full from the start, so the first duplicate holds the run up. */
+    const int room = fcntl(ends[0], F_SETPIPE_SZ, SMALL_PIPE);
+    static const char filling[1 << 16];
+    assert_in_range(room, 1, sizeof filling);
+    assert_int_equal(write(ends[1], filling, (size_t)room), room);
     struct background *run = start_background(
         (struct redirects){.out = ends[1]}, ARGS("dedup", "-r", trace->all.text, "--threads=2",
                                                  "--batch-size=16KiB", "--explain=-", flag, value));
     close(ends[1]);
-    wait_until(poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, 0) == 1);
+    wait_until(metric(run, "duplicates_total", "") > 0);
     return (struct stalled){run, ends[0]};
 }
 
