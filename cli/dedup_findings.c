@@ -41,9 +41,11 @@ static uint64_t packets_judged(const weir_engine *engine)
 
 static uint64_t packets_out(const struct reading *reading)
 {
-    const uint64_t *count = reading->account.count;
-    bool keeps_all = option_number(reading->options, OPTION_MARK);
-    return count[KEPT] + (keeps_all ? count[DUPLICATES] : 0);
+    uint64_t judged = packets_judged(reading->engine);
+    uint64_t removed =
+        option_is_set(reading->options, OPTION_MARK) ? 0 : reading->account.count[DUPLICATES];
+    /* A failed run may have found duplicates in batches that it never delivered. */
+    return judged > removed ? judged - removed : 0;
 }
 
 static uint64_t gap_class_end(unsigned gap_class)

@@ -16,7 +16,7 @@
 /* A paced batch takes long to send, and the engine counts its bytes only then. */
 static uint64_t bytes_moved(const struct account *account, const struct meters *meters)
 {
-    return account->count[meters->transmitter && !meters->is_live ? BYTES_SENT : BYTES_IN];
+    return account->count[meters->transmitter && !meters->dedup ? BYTES_SENT : BYTES_IN];
 }
 
 static void draw_line(void *context)

@@ -54,12 +54,15 @@ static void announce(const struct options *options)
 {
     if (!is_live(options) || option_is_set(options, OPTION_QUIET))
         return;
+    /* Running figures come from another thread. */
+    flockfile(stderr);
     fputs("listening on", stderr);
     for (size_t at = 0; at < options->input_count; at++)
         fprintf(stderr, "%s %s", at > 0 ? "," : "", printable_text(options->inputs[at]).text);
     if (option_is_set(options, OPTION_TX))
         fprintf(stderr, "; sending on %s", printable_text(option_text(options, OPTION_TX)).text);
     fputc('\n', stderr);
+    funlockfile(stderr);
 }
 
 static weir_status run_steps(const struct reading *reading, weir_error *error)
