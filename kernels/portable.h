@@ -2,17 +2,22 @@
 #ifndef KERNELS_PORTABLE_H
 #define KERNELS_PORTABLE_H
 
-/* Marks a function that is written once and compiled for both the host and the GPU. */
 #ifdef __CUDACC__
-#define PORTABLE static inline __host__ __device__
+#define HOST_AND_DEVICE __host__ __device__
 #define UNROLLED_ON_HOST
 #else
-#define PORTABLE static inline
+#define HOST_AND_DEVICE
 #define UNROLLED_ON_HOST _Pragma("GCC unroll 2")
 #endif
 
+/* Marks a function that is written once and compiled for both the host and the GPU. */
+#define PORTABLE static inline HOST_AND_DEVICE
+
 /* The same, for steps whose structures must stay in the caller's registers. */
 #define PORTABLE_INLINE PORTABLE __attribute__((always_inline))
+
+/* The same, for steps that would crowd a common path. */
+#define PORTABLE_RARE static HOST_AND_DEVICE __attribute__((noinline, unused))
 
 /* For loops over arrays that must stay in registers, with a bound that the caller makes constant.
  */

@@ -11,11 +11,8 @@ ALWAYS_INLINE void sight_frame(struct sighting *restrict sighting, const weir_pa
 {
     struct key key;
     uint64_t notes[KEY_MAX_NOTES];
-    /* Stored last: a load waits for an earlier store at the same offset in another page. */
-    struct sighting made;
-    describe_packet(&made, &key, notes, &packet, rule);
-    finish_sighting(&made, hash_key(&key, secret, (struct share){0, 1}), &key, rule, secret);
-    *sighting = made;
+    describe_packet(sighting, &key, notes, &packet, rule);
+    finish_sighting(sighting, hash_key(&key, secret, (struct share){0, 1}), &key, rule, secret);
 }
 
 __attribute__((noinline, flatten)) static void sight_any(struct sighting *sighting,
@@ -44,7 +41,8 @@ ALWAYS_INLINE bool has_plain_ipv4_at(const weir_packet *packet, uint32_t offset)
     enum { WITHOUT_OPTIONS = 0x45 };
     const uint8_t *frame = packet->data;
     return packet->length >= offset + 20 && load_be16(frame + offset - 2) == ETHER_IPV4 &&
-           frame[offset] == WITHOUT_OPTIONS && frame[offset + 9] != IP_GRE;
+           frame[offset] == WITHOUT_OPTIONS && frame[offset + 9] != IP_GRE &&
+           load_be16(frame + offset + 2) >= 20 && !ipv4_has_link_scope(frame + offset);
 }
 
 ALWAYS_INLINE bool has_plain_ipv6_at(const weir_packet *packet, uint32_t offset)

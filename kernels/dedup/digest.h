@@ -106,8 +106,8 @@ PORTABLE_INLINE wide_word hash_part(struct key_part part, const uint64_t *secret
 /* Chunks must share the secret. Each is hashed twice, the second time with the secret moved on by a
  * pair, which squares the bound. The words of those sums are then weighted by random 128-bit
  * numbers, which adds 2^-65. */
-PORTABLE wide_word hash_long_body(struct key_part body, const struct secret *secret,
-                                  struct share share)
+PORTABLE_RARE wide_word hash_long_body(struct key_part body, const struct secret *secret,
+                                       struct share share)
 {
     const struct share alone = {0, 1};
     wide_word sum = 0;

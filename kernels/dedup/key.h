@@ -14,13 +14,17 @@ PORTABLE_INLINE struct key_part key_part_of(const void *bytes, uint32_t size)
     return part;
 }
 
+PORTABLE_INLINE bool ipv4_has_link_scope(const uint8_t *header)
+{
+    const uint32_t to = load_be32(header + 16);
+    return to >> 16 == 0xa9fe || to >> 8 == 0xe00000 || to == UINT32_MAX;
+}
+
 PORTABLE_INLINE bool has_link_scope(const struct layers *layers)
 {
     const uint8_t *header = content_of(layers);
-    if (layers->network == LAYER_IPV4) {
-        const uint32_t to = load_be32(header + 16);
-        return to >> 16 == 0xa9fe || to >> 8 == 0xe00000 || to == UINT32_MAX;
-    }
+    if (layers->network == LAYER_IPV4)
+        return ipv4_has_link_scope(header);
     const uint16_t to = load_be16(header + 24);
     return (to & 0xffc0) == 0xfe80 || (to & 0xff0f) == 0xff01 || (to & 0xff0f) == 0xff02;
 }
@@ -85,7 +89,7 @@ PORTABLE_INLINE enum proof ip_proof(const struct layers *layers, const struct ke
 }
 
 /* A tunnel passes its cargo's repeats on as they are. */
-PORTABLE bool carries_what_may_repeat(struct layers layers)
+PORTABLE_RARE bool carries_what_may_repeat(struct layers layers)
 {
     uint64_t notes[KEY_MAX_NOTES];
     struct point point = {0, 0, 0, 0, notes, 0, 0};
@@ -219,11 +223,11 @@ PORTABLE_INLINE void describe_packet(struct sighting *sighting, struct key *key,
         }
     }
 
-    memset(key, 0, sizeof *key);
+    /* Field by field, since a memset of this size becomes a slow string instruction. */
+    key->head[HEAD_TYPES] = key->head[HEAD_PLACE] = 0;
+    key->notes = key->lead = key_part_of(NULL, 0);
+    key->long_addresses = NULL;
     memset(sighting, 0, sizeof *sighting);
-    describe_content(sighting, key, &point, &layers, rule, packet->link_type);
-    if (rule->whole_frame)
-        key->head[HEAD_PLACE] = 0;
     sighting->time = packet->time;
     sighting->facet[FACET_INTERFACE] = (uint32_t)(stir(point.place >> PLACE_INTERFACE) >> 32);
     sighting->facet[FACET_LINK] = (uint32_t)(point.link >> 32);
@@ -232,6 +236,9 @@ PORTABLE_INLINE void describe_packet(struct sighting *sighting, struct key *key,
     sighting->direction = (uint16_t)point.place;
     sighting->wire_length = wire_length;
     sighting->count = 1;
+    describe_content(sighting, key, &point, &layers, rule, packet->link_type);
+    if (rule->whole_frame)
+        key->head[HEAD_PLACE] = 0;
 }
 
 /* `sum` is the hash of the key. */

@@ -6,6 +6,7 @@
 enum {
     MAX_STEP = 128, /* packets, whose sightings stay in the first cache */
     STRIDE = 8,     /* packets, whose buckets are fetched while the next are sighted */
+    SIGHTINGS_AHEAD = 16,
 };
 
 static weir_status take_step(weir_dedup *dedup, const weir_packet *packets, uint32_t count,
@@ -15,6 +16,7 @@ static weir_status take_step(weir_dedup *dedup, const weir_packet *packets, uint
     if (!history_admit(&dedup->history, &packets->time, sizeof *packets, count))
         return dedup_lacks_memory(error);
     struct sighting *sightings = history_at(&dedup->history, first);
+    const uint32_t room = history_run(&dedup->history, first, SIZE_MAX);
     const struct index *index = &dedup->shards->index;
     struct candidate candidates[MAX_STEP];
     struct docket docket = {first, first + count, candidates, 0, verdicts};
@@ -22,6 +24,9 @@ static weir_status take_step(weir_dedup *dedup, const weir_packet *packets, uint
         const uint32_t end = count - i < STRIDE ? count : i + STRIDE;
         for (uint32_t next = end; next < end + STRIDE && next < count; next++)
             __builtin_prefetch(packets[next].data);
+        for (uint32_t next = i + SIGHTINGS_AHEAD; next < end + SIGHTINGS_AHEAD && next < room;
+             next++)
+            __builtin_prefetch(&sightings[next], 1);
         sight_packets(sightings + i, packets + i, end - i, &dedup->rule.key, &dedup->secret);
         for (; i < end; i++) {
             candidates[docket.count] = (struct candidate){i, tag_of(&sightings[i])};

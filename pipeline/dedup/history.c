@@ -1,5 +1,6 @@
 #include "pipeline/dedup/history.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include <weir/packets.h>
@@ -12,6 +13,7 @@ enum {
     EPOCHS_ALWAYS_KEPT = 2,
     SPARE_EPOCHS = 4,
     FIRST_RING_SIZE = 8,
+    MAX_GROWTH = 8,
 };
 
 void history_init(struct history *history, uint64_t window, uint64_t capacity)
@@ -129,6 +131,19 @@ static void set_floor(const struct history *history, struct epoch *epoch, uint64
     epoch->floor = floor + epoch->evicts;
 }
 
+/* While the first window fills, the pace so far says how full it will get. */
+static float guess_growth(const struct history *history, uint64_t number)
+{
+    const struct epoch *first = history_epoch(history, 0);
+    const struct epoch *latest = history_epoch(history, number - 1);
+    if (first->mark_count == 0 || latest->mark_count == 0)
+        return 1;
+    const uint64_t span = time_apart(first->marks[0], latest->marks[latest->mark_count - 1]);
+    const float by_time = (float)history->window / ((float)span + 1);
+    const float by_memory = (float)history->max_epochs / (float)(number + 1);
+    return fmaxf(1, fminf(fminf(by_time, by_memory), MAX_GROWTH));
+}
+
 static bool begin_epoch(struct history *history)
 {
     struct epoch *epoch = make_room_in_ring(history) ? take_epoch(history) : NULL;
@@ -136,6 +151,8 @@ static bool begin_epoch(struct history *history)
         return false;
     if (history->end_held > 0)
         set_floor(history, epoch, history->end_held);
+    epoch->growth =
+        history->end_held > 0 && epoch->floor == 0 ? guess_growth(history, history->end_held) : 1;
     struct epoch_ring *ring = history->ring;
     ring->epochs[history->end_held++ & ring->mask] = epoch;
     return true;

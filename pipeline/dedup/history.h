@@ -17,7 +17,8 @@ struct epoch {
     struct sighting *sightings;
     struct sighting *spare; /* memory that was mapped for a later epoch, or NULL */
     uint64_t floor;         /* the oldest epoch that this one's packets can match */
-    bool evicts; /* the memory limit, and not the time, pushed out the one before `floor` */
+    bool evicts;  /* the memory limit, and not the time, pushed out the one before `floor` */
+    float growth; /* a guess at how many times as many packets the window will come to hold */
     uint32_t mark_count;
     int64_t marks[EPOCH_MARKS]; /* the times of packets spread over the epoch */
 };

@@ -5,7 +5,8 @@
 /* Loads are in entries for each ten buckets. */
 enum { MIN_BUCKETS = PAGE / sizeof(struct bucket), LOW_LOAD = 16, NEW_LOAD = 20, HIGH_LOAD = 35 };
 
-enum { HUGE_PAGE_BUCKETS = HUGE_PAGE / sizeof(struct bucket) };
+/* Each return of memory interrupts every thread. */
+enum { RETURN_SIZE = 16 << 20, RETURN_BUCKETS = RETURN_SIZE / sizeof(struct bucket) };
 
 #define MAX_OFFSET (UINT32_C(1) << 31)
 
@@ -21,8 +22,8 @@ static void move_entries(struct index *to, const struct index *from)
 {
     for (uint32_t i = 0; i < from->bucket_count; i++) {
         struct bucket *bucket = &from->buckets[i];
-        if (i > 0 && i % HUGE_PAGE_BUCKETS == 0)
-            madvise(bucket - HUGE_PAGE_BUCKETS, HUGE_PAGE, MADV_DONTNEED);
+        if (i > 0 && i % RETURN_BUCKETS == 0)
+            madvise(bucket - RETURN_BUCKETS, RETURN_SIZE, MADV_DONTNEED);
         for (uint32_t slot = 0; slot < BUCKET_SLOTS; slot++)
             if (bucket->offset[slot] >= from->floor)
                 index_insert(to, bucket->tag[slot], bucket->offset[slot] - from->floor + to->floor);
@@ -30,7 +31,7 @@ static void move_entries(struct index *to, const struct index *from)
 }
 
 bool index_prepare(struct index *index, uint64_t floor, uint64_t end, uint64_t entries,
-                   uint32_t arrivals)
+                   uint32_t arrivals, float growth)
 {
     const uint64_t buckets = index->bucket_count;
     const uint64_t most = entries + arrivals;
@@ -41,7 +42,7 @@ bool index_prepare(struct index *index, uint64_t floor, uint64_t end, uint64_t e
     if (10 * most < HIGH_LOAD * buckets && !is_sparse && end - index->base < MAX_OFFSET)
         return true;
 
-    const uint64_t wanted = 10 * most / NEW_LOAD;
+    const uint64_t wanted = (uint64_t)(10 * (double)most * growth / NEW_LOAD);
     struct index rebuilt = {
         .bucket_count = (uint32_t)(wanted > MIN_BUCKETS ? wanted : MIN_BUCKETS),
         .floor = 1,

@@ -28,9 +28,10 @@ struct index {
 };
 
 /* Forgets positions before `floor`, which leaves `entries`, and makes room for `arrivals` more at
- * positions before `end`. False, with errno, if memory runs out. */
+ * positions before `end`. If it must grow for that, it plans for `growth` times as many. False,
+ * with errno, if memory runs out. */
 bool index_prepare(struct index *index, uint64_t floor, uint64_t end, uint64_t entries,
-                   uint32_t arrivals);
+                   uint32_t arrivals, float growth);
 void index_release(struct index *index);
 
 static inline struct bucket *index_home(const struct index *index, uint32_t tag)

@@ -90,7 +90,8 @@ static bool enter_epoch(weir_dedup *dedup, struct shard *shard, uint64_t epoch, 
         *forgotten = 0;
     }
     return index_prepare(&shard->index, shard->floor << history->epoch_bits,
-                         (epoch + 1) << history->epoch_bits, shard->entries, arrivals);
+                         (epoch + 1) << history->epoch_bits, shard->entries, arrivals,
+                         history_epoch(history, epoch)->growth);
 }
 
 static void count_entries(weir_dedup *dedup, struct shard *shard, uint64_t epoch, uint32_t added)

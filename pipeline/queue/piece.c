@@ -11,6 +11,7 @@ enum {
     PACKET_WEIGHT = 16, /* added to its bytes, which bounds the packets in a piece */
     BASE_ALIGNMENT = 256,
     ENTRIES_AHEAD = 64,
+    BATCHES_IN_PLACE = 4,
 };
 
 struct piece_block {
@@ -37,20 +38,20 @@ static void try_in_place(struct piece *piece, const struct cutting *cutting, uin
     piece->size = (uint32_t)span;
 }
 
-weir_status piece_cut(struct piece *piece, const struct cutting *cutting,
-                      const weir_packet *packets, size_t first, size_t end, weir_error *error)
+static weir_status cut(struct piece *piece, const struct cutting *cutting, size_t most_weight,
+                       const weir_packet *packets, size_t first, size_t end, weir_error *error)
 {
     uintptr_t low = UINTPTR_MAX;
     uintptr_t high = 0;
     size_t weight = 0;
     size_t i = first;
-    for (; i < end; i++) {
+    for (; i < end && i - first < cutting->batch_size / PACKET_WEIGHT; i++) {
         if (i + ENTRIES_AHEAD < end)
             __builtin_prefetch(&packets[i + ENTRIES_AHEAD]);
         if (check_packet(packets, i, error))
             return error->status;
         const uintptr_t data = (uintptr_t)packets[i].data;
-        if (weight + packets[i].length + PACKET_WEIGHT > cutting->batch_size && i > first)
+        if (weight + packets[i].length + PACKET_WEIGHT > most_weight && i > first)
             break;
         weight += packets[i].length + PACKET_WEIGHT;
         low = data < low ? data : low;
@@ -64,6 +65,19 @@ weir_status piece_cut(struct piece *piece, const struct cutting *cutting,
     };
     try_in_place(piece, cutting, low, high);
     return WEIR_OK;
+}
+
+weir_status piece_cut(struct piece *piece, const struct cutting *cutting,
+                      const weir_packet *packets, size_t first, size_t end, weir_error *error)
+{
+    /* Packets that are read once where they lie need not fit in a cache. */
+    if (cutting->lent && cutting->gaps_are_free) {
+        if (cut(piece, cutting, BATCHES_IN_PLACE * cutting->batch_size, packets, first, end, error))
+            return error->status;
+        if (piece->base)
+            return WEIR_OK;
+    }
+    return cut(piece, cutting, cutting->batch_size, packets, first, end, error);
 }
 
 size_t piece_buffer_size(size_t batch_size)
