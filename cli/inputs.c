@@ -42,14 +42,6 @@ static uint64_t number_or(const struct options *options, enum option_id id, uint
     return option_is_set(options, id) ? option_number(options, id) : otherwise;
 }
 
-uint64_t dpdk_queue_count(const struct options *options)
-{
-    uint64_t ports = 0;
-    for (size_t at = 0; is_live(options) && at < options->input_count; at++)
-        ports += names_dpdk_port(options->inputs[at]);
-    return ports * number_or(options, OPTION_QUEUES, weir_live_defaults().queues);
-}
-
 weir_dpdk_options dpdk_options_of(const struct options *options)
 {
     return (weir_dpdk_options){

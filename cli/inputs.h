@@ -15,8 +15,6 @@ const char *first_stream(const struct options *options);
 
 /* Accepts NULL. */
 bool names_dpdk_port(const char *name);
-/* Of all the inputs. Each has a thread that spins. */
-uint64_t dpdk_queue_count(const struct options *options);
 weir_dpdk_options dpdk_options_of(const struct options *options);
 
 /* `loop` says how passes are kept apart; the options give the rest. */

@@ -12,7 +12,10 @@ static bool reads_files(const struct options *options)
 
 static bool uses_dpdk(const struct options *options)
 {
-    return dpdk_queue_count(options) > 0 || names_dpdk_port(option_text(options, OPTION_TX));
+    for (size_t at = 0; is_live(options) && at < options->input_count; at++)
+        if (names_dpdk_port(options->inputs[at]))
+            return true;
+    return names_dpdk_port(option_text(options, OPTION_TX));
 }
 
 static bool reads_no_files(const struct options *options)

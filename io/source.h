@@ -95,6 +95,7 @@ struct weir_source {
     const struct live_input *live_inputs;
     struct inlet *const *inlets;
     size_t live_input_count;
+    uint32_t spinning_threads; /* of its own, which lose packets if they must share a core */
 
     atomic_bool is_stopped;
     bool was_stopped_early;

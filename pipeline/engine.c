@@ -1,10 +1,10 @@
 /* The public engine: settings, defaults and the choice of device. */
 #include "pipeline/engine.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/cores.h"
 #include "pipeline/device/cpu.h"
 #include "pipeline/device/cuda.h"
 #include "pipeline/run.h"
@@ -22,7 +22,9 @@ enum {
 };
 
 struct weir_engine {
-    uint64_t setting[SETTINGS];
+    uint64_t setting[SETTINGS]; /* but see `threads` */
+    _Atomic uint32_t threads;   /* of the latest run, or 0 */
+    bool chooses_threads;
     struct rabin rabin;
     struct device *device; /* once active */
     uint64_t unreported_startup;
@@ -67,6 +69,8 @@ weir_status weir_engine_set(weir_engine *engine, weir_setting setting, uint64_t 
 
 uint64_t weir_engine_get(const weir_engine *engine, weir_setting setting)
 {
+    if (setting == WEIR_THREADS && engine->threads > 0)
+        return engine->threads;
     return (size_t)setting < SETTINGS ? engine->setting[setting] : 0;
 }
 
@@ -77,13 +81,14 @@ static uint32_t choose(weir_engine *engine, weir_setting setting, uint32_t choic
     return (uint32_t)engine->setting[setting];
 }
 
-static uint32_t usable_cores(uint32_t limit)
+static uint32_t threads_for(weir_backend backend, uint32_t cores_taken)
 {
-    /* This fails only where there are more cores than a cpu_set_t holds. */
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) != 0)
-        return limit;
-    return (uint32_t)CPU_COUNT(&cores) < limit ? (uint32_t)CPU_COUNT(&cores) : limit;
+    const uint32_t all = usable_cores(CPU_SETSIZE);
+    const uint32_t limit = backend == WEIR_BACKEND_CUDA ? CUDA_MAX_CORES : CPU_MAX_THREADS;
+    const uint32_t left = all > cores_taken ? all - cores_taken : 1;
+    const uint32_t cores = left < limit ? left : limit;
+    /* With a reader on every core, the streams' threads wake late and the link idles. */
+    return backend == WEIR_BACKEND_CUDA ? cores - cores / 4 : cores;
 }
 
 static weir_status open_cpu(weir_engine *engine, weir_error *error)
@@ -93,14 +98,12 @@ static weir_status open_cpu(weir_engine *engine, weir_error *error)
     choose(engine, WEIR_ISA, variant.isa);
     choose(engine, WEIR_BATCH_SIZE, CPU_BATCH_SIZE);
     return cpu_open(&engine->device, &engine->rabin, variant,
-                    choose(engine, WEIR_THREADS, usable_cores(CPU_MAX_THREADS)), error);
+                    choose(engine, WEIR_THREADS, threads_for(WEIR_BACKEND_CPU, 0)), error);
 }
 
 static weir_status open_cuda(weir_engine *engine, weir_error *error)
 {
-    /* With a reader on every core, the streams' threads wake late and the link idles. */
-    uint32_t cores = usable_cores(CUDA_MAX_CORES);
-    choose(engine, WEIR_THREADS, cores - cores / 4);
+    choose(engine, WEIR_THREADS, threads_for(WEIR_BACKEND_CUDA, 0));
     const struct cuda_options options = {
         .streams = choose(engine, WEIR_STREAMS, CUDA_DEFAULT_STREAMS),
         .batch_size = choose(engine, WEIR_BATCH_SIZE, CUDA_BATCH_SIZE),
@@ -125,6 +128,7 @@ weir_status weir_engine_activate(weir_engine *engine, weir_error *error)
     /* A failure leaves the settings as they were, so that the caller can try another device. */
     uint64_t asked[SETTINGS];
     memcpy(asked, engine->setting, sizeof asked);
+    engine->chooses_threads = asked[WEIR_THREADS] == 0;
     weir_status status = engine->setting[WEIR_BACKEND] == WEIR_BACKEND_CUDA
                              ? open_cuda(engine, error)
                              : open_cpu(engine, error);
@@ -152,6 +156,12 @@ static weir_status plan_job(weir_engine *engine, weir_source *source, const weir
     job->sink = sink;
     job->counters = &engine->counters;
     job->threads = (uint32_t)engine->setting[WEIR_THREADS];
+    if (engine->chooses_threads && source->spinning_threads > 0) {
+        const uint32_t fewer =
+            threads_for((weir_backend)engine->setting[WEIR_BACKEND], source->spinning_threads);
+        job->threads = fewer < job->threads ? fewer : job->threads;
+    }
+    engine->threads = job->threads;
     job->batch_size = engine->setting[WEIR_BATCH_SIZE];
     return WEIR_OK;
 }

@@ -58,7 +58,8 @@ weir_status weir_engine_set(weir_engine *engine, weir_setting setting, uint64_t 
 /* Starts the device. Call it to learn of a missing GPU early; otherwise the first run does. */
 weir_status weir_engine_activate(weir_engine *engine, weir_error *error);
 
-/* A setting's value. Once active, the engine's own choice stands in place of each 0. */
+/* A setting's value. Once active, the engine's own choice stands in place of each 0. Its choice
+ * of threads leaves a core to each DPDK queue of the latest run. */
 uint64_t weir_engine_get(const weir_engine *engine, weir_setting setting);
 
 /* Fingerprints every packet of `source`, with the caller as one of the threads. With a NULL sink it

@@ -193,6 +193,7 @@ static weir_status add_input(struct live *live, const char *name, const weir_liv
         queue->input = (uint16_t)input;
         queue->index = i;
         queue->descriptor = inlet->ops->descriptor ? inlet->ops->descriptor(inlet, i) : -1;
+        live->source.spinning_threads += queue->descriptor < 0;
     }
     return WEIR_OK;
 }
