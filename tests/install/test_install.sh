@@ -119,6 +119,11 @@ test_the_examples_work_with_the_static_library() {
     check_that_dpdk_loads $(weir_flags --libs --static)
 }
 
+test_the_command_finds_the_dpdk_module() {
+    [ -n "$dpdk" ] || return 0
+    "$prefix/bin/weir" dedup -q --backend cpu --eal --no-pci -i dpdk:net_pcap0,rx_pcap=traces/sample.pcap
+}
+
 # In the order written, since each builds on the one before.
 for name in $(grep -o '^test_\w*' "$0"); do
     echo "[ RUN      ] $name"
