@@ -9,11 +9,8 @@
 
 struct af_packet_queue {
     int socket;
-    unsigned interface;
-    bool skips_outgoing;
-    /* A second view of the driver's ring, or NULL if its place there is unknown. */
-    const uint8_t *ring;
-    uint32_t frame_size, frame_count, *next_frame;
+    struct packet_ring *ring;
+    uint32_t frame_size, frame_count;
     uint64_t drops;
 };
 
@@ -21,11 +18,7 @@ struct frame_facts {
     uint32_t bytes_cut;
     rte_be16_t tag_type; /* or 0 */
     uint8_t direction;
-    bool is_unwanted;
 };
-
-/* Of a started port. It gives -1 on failure. */
-int af_packet_socket(const struct port *port, uint16_t queue, weir_error *error);
 
 /* Close it even if this fails. */
 weir_status af_packet_open(struct af_packet_queue *self, struct port *port, uint16_t queue,

@@ -85,6 +85,7 @@ static void describe_af_packet(struct device *device)
     device->queues = number_of(device, "qpairs", 1);
     device->frame_size = number_of(device, "framesz", 2048);
     device->frame_count = number_of(device, "framecnt", 512);
+    device->block_size = number_of(device, "blocksz", 4096);
 }
 
 /* A virtual device's name starts with its driver's, in which "eth_" may stand for "net_". */

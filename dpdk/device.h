@@ -24,7 +24,7 @@ struct device {
     char reads[IF_NAMESIZE], sends_on[IF_NAMESIZE];
     bool reads_outgoing; /* what others send on `reads`, and it cannot be told not to */
     bool reads_own_output;
-    uint32_t frame_size, frame_count; /* of net_af_packet's ring */
+    uint32_t frame_size, frame_count, block_size; /* of net_af_packet's ring */
 };
 
 weir_status device_parse(struct device *device, const char *text, weir_error *error);

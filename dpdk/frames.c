@@ -9,8 +9,6 @@ enum { PIECE = 32 };
 static void copy_any(struct lane *lane, const struct rte_mbuf *mbuf, struct frame_facts facts,
                      int64_t time, const struct frame_rules *rules)
 {
-    if (facts.is_unwanted)
-        return;
     if (mbuf->ol_flags & rules->time_flag) {
         uint64_t microseconds;
         memcpy(&microseconds, (const char *)mbuf + rules->time_offset, sizeof microseconds);

@@ -84,5 +84,7 @@ void messages_forget(void)
 
 const char *messages_cause(int code)
 {
+    if (first_line.size > 0 && first_line.text[first_line.size - 1] == '.')
+        first_line.text[--first_line.size] = '\0';
     return first_line.size > 0 ? first_line.text : rte_strerror(abs(code));
 }

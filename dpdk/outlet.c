@@ -6,7 +6,7 @@
 
 #include <rte_ethdev.h>
 
-#include "dpdk/af_packet.h"
+#include "dpdk/af_packet_socket.h"
 #include "dpdk/module.h"
 #include "io/clock.h"
 #include "io/live/netdev.h"

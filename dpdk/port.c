@@ -101,10 +101,10 @@ static void close_if_unused(struct port *port)
 {
     if (port->is_used[FOR_INPUT] || port->is_used[FOR_OUTPUT])
         return;
-    /* Nobody could take what is left in the ring, and its pool would stay for ever. */
+    /* Nobody could take what is left in a ring of its own, and its pool would stay for ever. */
     struct rte_mbuf *left;
     while (port->was_probed && port->was_started && port->device.kind == DEVICE_RING &&
-           rte_eth_rx_burst(port->id, 0, &left, 1))
+           !*port->given && rte_eth_rx_burst(port->id, 0, &left, 1))
         rte_pktmbuf_free(left);
     port_stop(port);
     if (port->was_probed)

@@ -11,6 +11,12 @@ enum { MAX_PORT_QUEUES = 64 };
 
 enum port_use { FOR_INPUT, FOR_OUTPUT, PORT_USES };
 
+/* Of net_af_packet's queue, if weir made the port. Otherwise `frames` is NULL. */
+struct packet_ring {
+    const uint8_t *frames;
+    uint32_t next; /* the frame that the driver reads next */
+};
+
 struct port {
     uint16_t id;
     struct device device;
@@ -23,7 +29,7 @@ struct port {
     uint32_t mbuf_size; /* of the pools that weir makes */
     uint32_t max_sent;  /* bytes in a frame without tags */
     struct rte_mempool *receive_pools[MAX_PORT_QUEUES], *send_pool;
-    uint32_t next_frames[MAX_PORT_QUEUES]; /* in net_af_packet's rings, which outlive an inlet */
+    struct packet_ring rings[MAX_PORT_QUEUES];
 };
 
 struct port_request {

@@ -3,6 +3,7 @@
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 
+#include "dpdk/af_packet_socket.h"
 #include "dpdk/messages.h"
 #include "io/live/lane.h"
 
@@ -164,7 +165,11 @@ weir_status port_start(struct port *port, struct port_request request, weir_erro
         return error->status;
     code = rte_eth_dev_start(port->id);
     port->was_started = code == 0;
-    return code ? failed(port, "start", code, error) : WEIR_OK;
+    if (code)
+        return failed(port, "start", code, error);
+    if (port->was_probed && port->device.kind == DEVICE_AF_PACKET)
+        return af_packet_replace_sockets(port, error);
+    return WEIR_OK;
 }
 
 static weir_status equip_input(struct port *port, struct port_request request, weir_error *error)

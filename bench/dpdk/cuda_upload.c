@@ -225,9 +225,9 @@ void row_upload(uint32_t frame_size)
     struct uploader *uploaders = (struct uploader *)memory_map(size);
     if (!uploaders)
         die("out of memory");
-    for (uint16_t i = 0; i < settings.queues; i++) {
+    for (uint32_t i = 0; i < settings.queues; i++) {
         uploaders[i].feed = &feed;
-        uploaders[i].queue = i;
+        uploaders[i].queue = (uint16_t)i;
         uploaders[i].batch = frame_size == MIXED_SIZES ? MIXED_BATCH : MAX_BATCH;
     }
     on_every_queue(uploaders, prepare);

@@ -250,17 +250,3 @@ struct path without_copies(const char *path)
     run_free(&file);
     return kept;
 }
-
-void expect_same_frames(const char *path, const char *expected_path)
-{
-    struct split_pcap found = split_pcap(path);
-    struct split_pcap expected = split_pcap(expected_path);
-    assert_int_equal(found.count, expected.count);
-    for (size_t i = 0; i < found.count; i++) {
-        assert_int_equal(found.records[i].length, expected.records[i].length);
-        assert_memory_equal(found.records[i].frame, expected.records[i].frame,
-                            found.records[i].length);
-    }
-    split_pcap_free(&found);
-    split_pcap_free(&expected);
-}

@@ -9,7 +9,7 @@
 
 #include "tests/support/collect.h"
 #include "tests/support/judge.h"
-#include "tests/support/split_pcap.h"
+#include "tests/support/same_frames.h"
 
 enum { JUMBO = 9000 };
 
@@ -67,6 +67,5 @@ void expect_like_file(struct run *run, const char *path, const char *filter, enu
 
 /* The scratch capture of what deduplication keeps. */
 struct path without_copies(const char *path);
-void expect_same_frames(const char *path, const char *expected_path);
 
 #endif

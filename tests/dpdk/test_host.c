@@ -59,7 +59,8 @@ static struct rte_mbuf *make_mbuf(const struct split_record *record, bool strips
 static void make_mbufs(struct rte_mbuf **mbufs, const char *path, uint64_t seed)
 {
     struct split_pcap pcap = split_pcap(path);
-    for (size_t i = 0; i < pcap.count; i++)
+    assert_int_equal(pcap.count, COUNT);
+    for (size_t i = 0; i < COUNT; i++)
         mbufs[i] = make_mbuf(&pcap.records[i], random_between(&seed, 0, 1), &seed);
     split_pcap_free(&pcap);
 }

@@ -59,6 +59,35 @@ static void several_queues_lose_nothing(void **state)
     run_free(&run);
 }
 
+/* The driver's own sockets would join the first two, and lose the last. */
+static void fragments_stay_as_they_are(void **state)
+{
+    (void)state;
+    make_links();
+    uint8_t frame[14 + 20 + 48] = {2,  [12] = 8,  0,  0x45,      0,        0,
+                                   68, [22] = 64, 17, [26] = 10, [30] = 11};
+    const uint8_t ids_and_places[][4] = {{0, 1, 0x20, 0}, {0, 1, 0, 6}, {0, 2, 0x20, 0}};
+    struct built_capture capture = {0};
+    put_pcap_header(&capture, PCAP_NANOSECONDS, false, ETHERNET);
+    for (size_t i = 0; i < COUNT_OF(ids_and_places); i++) {
+        memcpy(frame + 18, ids_and_places[i], 4);
+        const uint32_t record[] = {1, 0, sizeof frame, sizeof frame};
+        bytes_append(&capture.file, record, sizeof record);
+        bytes_append(&capture.file, frame, sizeof frame);
+    }
+    const struct path path = scratch_file("in.pcap", capture.file.data, capture.file.size);
+    built_capture_free(&capture);
+    weir_live_options options = live_options();
+    for (; options.queues <= 2; options.queues++) {
+        struct run run = {.source = open_live(IN, options)};
+        run_start(&run);
+        net_replay("feed", path.text);
+        run_stop_after(&run, 0);
+        assert_int_equal(run.delivered, COUNT_OF(ids_and_places));
+        run_free(&run);
+    }
+}
+
 static void packets_go_from_in_to_out(void **state)
 {
     const weir_backend backend = way_of(state).backend;
@@ -156,6 +185,26 @@ static void a_link_may_return_but_not_be_deleted(void **state)
     run_free(&run);
 }
 
+static void an_output_that_is_down_counts_its_drops(void **state)
+{
+    (void)state;
+    make_links();
+    const struct path path = make_capture("in.pcap", 9, 10, 1500);
+    struct run run = {.source = open_live(IN, forwarding())};
+    run.transmitter = open_transmitter(run.source, OUT, live_options().dpdk);
+    run_start(&run);
+    net_run("ip link set tap down");
+    net_replay("feed", path.text);
+    wait_until(run.delivered == 10);
+    net_bring_up("tap");
+    net_bring_up("out");
+    net_replay("feed", path.text);
+    run_stop_after(&run, 20);
+    assert_int_equal(weir_transmitter_count(run.transmitter, WEIR_TRANSMIT_DROPS), 10);
+    assert_int_equal(net_received("tap"), 10);
+    run_free(&run);
+}
+
 static void a_deleted_output_ends_the_run(void **state)
 {
     (void)state;
@@ -212,10 +261,12 @@ int main(int argc, char **argv)
         TEST_BY_ENGINES(an_interface_gives_what_the_file_does),
         TEST_BY_ENGINES(several_queues_lose_nothing),
         TEST_BY_ENGINES(packets_go_from_in_to_out),
+        cmocka_unit_test(fragments_stay_as_they_are),
         cmocka_unit_test(frames_over_the_mtu_are_counted),
         cmocka_unit_test(losses_and_cuts_are_counted),
         cmocka_unit_test(what_the_host_sends_is_not_forwarded),
         cmocka_unit_test(a_link_may_return_but_not_be_deleted),
+        cmocka_unit_test(an_output_that_is_down_counts_its_drops),
         cmocka_unit_test(a_deleted_output_ends_the_run),
         cmocka_unit_test(loops_are_refused),
         cmocka_unit_test(bad_inputs_say_what_is_wrong),
