@@ -149,7 +149,9 @@ weir_status port_start(struct port *port, struct port_request request, weir_erro
     const uint32_t most = RTE_MIN((uint32_t)info.max_rx_queues, (uint32_t)MAX_PORT_QUEUES);
     if (request.queues > most)
         return too_many_queues(port, most, request.queues, error);
-    port->queues = (uint16_t)request.queues;
+    /* net_pcap closes only the files of the queues that are configured. */
+    const uint32_t fed = RTE_MIN(port->device.queues, most);
+    port->queues = (uint16_t)RTE_MAX(request.queues, fed);
     port->descriptors = RECEIVE_DESCRIPTORS;
     port->mbuf_size = choose_mbuf_size(port, &info, request.options->mbuf_size);
 
