@@ -51,7 +51,9 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes \
 CHECKS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 PREPROCESS = -D_GNU_SOURCE -Iinclude -I. $(CUDA_CPPFLAGS) $(CPPFLAGS)
 LIBRARIES = -lpcap -lz -lzstd -llz4 -llzma -lbz2 $(CUDA_LIBRARIES) -ldl -lm
-LINKER = $(CC) -pthread $(CHECKS) -Wl,--as-needed $(LDFLAGS)
+# A sanitizer makes each call of dlopen itself, and sees only the older kind of run path.
+LINK_CHECKS := $(CHECKS) $(if $(SANITIZE),-Xlinker --disable-new-dtags)
+LINKER = $(CC) -pthread $(LINK_CHECKS) -Wl,--as-needed $(LDFLAGS)
 LINK = $(LINKER) -o $@
 
 X86_SOURCES := $(wildcard kernels/*/avx*.c)
@@ -84,8 +86,7 @@ endif
 
 # dlopen looks for the module along its caller's run path: beside it in the build, and then where it
 # is installed. $(1) leads from the caller to the build.
-# A sanitizer makes that call itself, and sees only the older kind of run path.
-finds_module = -Wl,-rpath,'$$ORIGIN$(1)' $(if $(SANITIZE),-Xlinker --disable-new-dtags)
+finds_module = -Wl,-rpath,'$$ORIGIN$(1)'
 LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
 
 ifneq ($(NVCC),)
@@ -117,7 +118,7 @@ demo: $(BUILD)/weir
 	@head -n 5 $(BUILD)/removed.tsv
 
 test: all $(TESTS)
-	@WEIR=$(BUILD)/weir BUILD=$(BUILD) EXAMPLE_CC='$(CC) $(CHECKS)' scripts/run-tests $(TESTS) $(TEST_SCRIPTS)
+	@WEIR=$(BUILD)/weir BUILD=$(BUILD) EXAMPLE_CC='$(CC) $(LINK_CHECKS)' scripts/run-tests $(TESTS) $(TEST_SCRIPTS)
 
 bench: $(BUILD)/weir $(BUILD)/bench
 	$(BUILD)/bench $(BUILD)/weir $(BENCH)
