@@ -88,6 +88,7 @@ static void close_inlet(struct inlet *inlet)
 static void choose_ring(struct ring_settings *settings, const weir_live_options *options,
                         uint32_t mtu)
 {
+    settings->mtu = mtu;
     if (options->max_delay < MILLISECOND && options->forwards) {
         settings->snap_length = MIN(mtu + HEADER_WITH_TWO_TAGS, MAX_LIVE_FRAME);
         settings->timeout_ms = 0;

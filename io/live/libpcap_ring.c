@@ -7,7 +7,6 @@
 #include <sys/socket.h>
 
 #include "io/clock.h"
-#include "io/live/libpcap_checksum.h"
 #include "io/live/netdev.h"
 
 enum { RING_SIZE = 64 << 20 };
@@ -138,15 +137,23 @@ static void take_packet(u_char *context, const struct pcap_pkthdr *header, const
 {
     struct ring *ring = (struct ring *)context;
     const int64_t time = header->ts.tv_sec * (int64_t)SECOND + header->ts.tv_usec;
+    ring->taken++;
     if (ring->maybe_early) {
         ring->maybe_early--;
         if (time < ring->start)
             return;
     }
+    const struct ring_settings *settings = ring->settings;
+    const bool is_unfinished =
+        settings->forwards && checksum_is_unfinished(header, frame, settings->timeout_ms != 0);
+    if (is_unfinished && header->caplen > settings->mtu &&
+        segmenter_take(&ring->segmenter, time, frame, header->caplen, settings->mtu)) {
+        pcap_breakloop(ring->handle); /* its segments come before the next packet */
+        return;
+    }
     uint8_t *copy = lane_add(ring->lane, time, header->caplen, header->len, WEIR_NO_DIRECTION);
     memcpy(copy, frame, header->caplen);
-    if (ring->settings->forwards &&
-        checksum_is_unfinished(header, frame, ring->settings->timeout_ms != 0))
+    if (is_unfinished)
         checksum_finish(copy, header->caplen);
 }
 
@@ -190,10 +197,11 @@ static bool is_drained(struct ring *ring)
 
 enum reception ring_receive(struct ring *ring, struct lane *lane, uint32_t most, weir_error *error)
 {
+    if (segmenter_give(&ring->segmenter, lane, most))
+        return RECEIVED_SOME;
     ring->lane = lane;
     const int count = pcap_dispatch(ring->handle, (int)most, take_packet, (u_char *)ring);
-    if (count > 0) {
-        ring->taken += (uint32_t)count;
+    if (count > 0 || count == PCAP_ERROR_BREAK) {
         ring->quiet_since = 0;
         return RECEIVED_SOME;
     }

@@ -6,12 +6,13 @@
 #include <pcap/pcap.h>
 
 #include "io/live/driver.h"
+#include "io/live/libpcap_segmenter.h"
 
 enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
 
 struct ring_settings {
     const char *name;
-    uint32_t snap_length;
+    uint32_t mtu, snap_length;
     int timeout_ms; /* after which the kernel hands over a partly filled block; 0 for no blocks */
     bool is_any, is_promiscuous, forwards;
 };
@@ -30,6 +31,8 @@ struct ring {
     bool is_shut;
     uint64_t quiet_since; /* after the shut */
     weir_error failure;   /* held back until the ring is empty */
+
+    struct segmenter segmenter;
 };
 
 /* It takes in nothing yet. `ring` starts zeroed, and is closed even if this fails. */

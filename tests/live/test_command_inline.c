@@ -97,8 +97,6 @@ static int socket_behind(const char *interface, const char *address)
 
     assert_int_equal(setns(host, CLONE_NEWNET), 0);
     net_run("ip address add %s/24 dev %s", address, interface);
-    /* A veth would otherwise pass on whole segments, with no checksums. */
-    net_run("ethtool -K %s tx off", interface);
     net_bring_up(interface);
     int end = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     assert_int_equal(setns(home, CLONE_NEWNET), 0);

@@ -1,13 +1,7 @@
 /* An interface as an output, with tcpdump as the receiver. */
-#include <arpa/inet.h>
-#include <fcntl.h>
-#include <netinet/udp.h>
-#include <sched.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "io/live/driver.h"
-#include "io/live/libpcap_checksum.h"
 #include "tests/support/net_listener.h"
 #include "tests/support/net_trace.h"
 
@@ -23,20 +17,9 @@ static void set_up(unsigned output_mtu)
     few = net_plain_trace("few.pcap", FEW, 100);
 }
 
-/* Under a millisecond, it has a ring of fixed slots. */
-static struct listener *start_stage_with(const char *input, const char *output, uint64_t max_delay)
-{
-    weir_live_options options = weir_live_defaults();
-    options.max_delay = max_delay;
-    options.forwards = true;
-    struct listener *stage = listener_open(NAMES(input), &options);
-    listener_send_to(stage, output);
-    return listener_start(stage, FINDS_COPIES);
-}
-
 static struct listener *start_stage(const char *input, const char *output)
 {
-    return start_stage_with(input, output, weir_live_defaults().max_delay);
+    return listener_start_stage(input, output, weir_live_defaults().max_delay);
 }
 
 static struct listener *start_replay(const char *path)
@@ -234,156 +217,6 @@ static void bad_outputs_say_what_to_do(void **state)
     assert_contains(refusal_of_output("near", "out", NOBODY), "no permission to send on out");
 }
 
-/* Makes a host, in a namespace of its own, at the other end of `port`. Gives a socket there. */
-static int add_host(const char *port, unsigned number, const char *offloads, int family, int type)
-{
-    const int home = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
-    net_enter();
-    net_run("ip link add name nic type veth peer name %s netns /proc/%d/fd/%d", port, getpid(),
-            home);
-    net_run("ethtool -K nic %s", offloads);
-    net_run("ip address add 192.0.2.%u/24 dev nic", number);
-    if (family == AF_INET6)
-        net_run("ip address add 2001:db8::%u/64 dev nic nodad", number);
-    else if (access("/proc/sys/net/ipv6", F_OK) == 0)
-        net_run("ip link set dev nic addrgenmode none");
-    net_run("ip link set dev nic up");
-    const int endpoint = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    assert_int_equal(setns(home, CLONE_NEWNET), 0);
-    close(home);
-    net_bring_up(port);
-    return endpoint;
-}
-
-static bool has_moved_all(int sender, int receiver, const uint8_t *data, size_t size, size_t *sent,
-                          size_t *received)
-{
-    const ssize_t more = send(sender, data + *sent, size - *sent, MSG_NOSIGNAL);
-    *sent += more > 0 ? (size_t)more : 0;
-    static uint8_t piece[1 << 16];
-    for (ssize_t got; (got = recv(receiver, piece, sizeof piece, 0)) > 0; *received += (size_t)got)
-        assert_true(memcmp(piece, data + *received, (size_t)got) == 0);
-    return *received == size;
-}
-
-/* The hosts leave their checksums unfinished. */
-static void bulk_tcp_passes_with_no_loss(void **state)
-{
-    (void)state;
-    net_enter();
-    const int client = add_host("left", 1, "tso off", AF_INET, SOCK_STREAM);
-    const int server = add_host("right", 2, "tso off", AF_INET, SOCK_STREAM);
-    struct listener *const stages[] = {start_stage("left", "right"), start_stage("right", "left")};
-    const struct sockaddr_in address = {AF_INET, htons(5001), {inet_addr("192.0.2.2")}, {0}};
-    assert_int_equal(bind(server, (const struct sockaddr *)&address, sizeof address), 0);
-    assert_int_equal(listen(server, 1), 0);
-    assert_int_equal(connect(client, (const struct sockaddr *)&address, sizeof address), -1);
-    int accepted = -1;
-    wait_until((accepted = accept4(server, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0);
-
-    static uint8_t data[16 << 20];
-    random_fill(&(uint64_t){1}, data, sizeof data);
-    size_t sent = 0;
-    size_t received = 0;
-    wait_until(has_moved_all(client, accepted, data, sizeof data, &sent, &received));
-
-    for (size_t at = 0; at < COUNT_OF(stages); at++) {
-        listener_stop(stages[at]);
-        assert_int_equal(listener_drops(stages[at]), 0);
-        assert_int_equal(count_of(stages[at], WEIR_TRANSMIT_DROPS), 0);
-        assert_int_equal(weir_dedup_count(stages[at]->dedup, WEIR_DUPLICATES), 0);
-        listener_free(stages[at]);
-    }
-    close(accepted);
-    close(client);
-    close(server);
-}
-
-static void unfinished_udp_checksums_are_finished_over_ipv6(void **state)
-{
-    (void)state;
-    if (access("/proc/sys/net/ipv6", F_OK) != 0)
-        skip_because("the kernel has no IPv6");
-    net_enter();
-    const int client = add_host("left", 1, "tx on", AF_INET6, SOCK_DGRAM);
-    const int server = add_host("right", 2, "tx on", AF_INET6, SOCK_DGRAM);
-    struct listener *const stages[] = {start_stage_with("left", "right", 100000),
-                                       start_stage("right", "left")};
-    struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_port = htons(5001)};
-    inet_pton(AF_INET6, "2001:db8::2", &address.sin6_addr);
-    wait_until(bind(server, (const struct sockaddr *)&address, sizeof address) == 0);
-    wait_until(connect(client, (const struct sockaddr *)&address, sizeof address) == 0);
-    uint64_t seed = 1;
-    for (size_t size = 0; size < 1452; size += 121) {
-        uint8_t data[1452];
-        random_fill(&seed, data, size);
-        assert_int_equal(send(client, data, size, 0), size);
-        wait_until(recv(server, data, sizeof data, 0) == (ssize_t)size);
-    }
-    for (size_t at = 0; at < COUNT_OF(stages); at++) {
-        listener_stop(stages[at]);
-        listener_free(stages[at]);
-    }
-    close(client);
-    close(server);
-}
-
-/* The sum of the pseudo-header of a frame from net_build_frame. */
-static uint32_t pseudo_header_sum(uint32_t udp_size)
-{
-    return (0xc000 + 0x0201 + 0xc000 + 0x0202 + IPPROTO_UDP + udp_size) % UINT16_MAX;
-}
-
-static void checksums_are_finished_under_tags_and_never_in_a_cut_frame(void **state)
-{
-    (void)state;
-    enum { UDP_SIZE = 67 };
-    uint8_t frames[2][LONGEST_NET_FRAME];
-    for (uint32_t tags = 0; tags <= 2; tags += 2) {
-        uint8_t *frame = frames[tags / 2];
-        const uint32_t length = 34 + 4 * tags + UDP_SIZE;
-        net_build_frame((struct net_frame){0, length, tags ? TWO_TAGS : UNTAGGED}, frame);
-        uint8_t *field = frame + length - UDP_SIZE + 6;
-        checksum_finish(frame, length);
-        assert_int_equal(field[0] | field[1], 0); /* it has none, which is not unfinished */
-
-        const uint16_t unfinished = htons((uint16_t)pseudo_header_sum(UDP_SIZE));
-        memcpy(field, &unfinished, sizeof unfinished);
-        for (uint32_t cut = 0; cut < length; cut++)
-            checksum_finish(frame, cut);
-        assert_memory_equal(field, &unfinished, sizeof unfinished);
-        checksum_finish(frame, length);
-        assert_memory_not_equal(field, &unfinished, sizeof unfinished);
-    }
-    assert_memory_equal(frames[0] + 34, frames[1] + 42, UDP_SIZE);
-}
-
-static void what_a_peer_leaves_unsegmented_is_counted(void **state)
-{
-    (void)state;
-    for (unsigned has_slots = 0; has_slots < 2; has_slots++) {
-        net_enter();
-        net_add_pair("out", "monitor", 1500);
-        const int sender = add_host("near", 1, "tx on", AF_INET, SOCK_DGRAM);
-        struct listener *stage = start_stage_with("near", "out", has_slots ? 100000 : 1000000);
-
-        /* A broadcast needs no answer to ARP. */
-        const struct sockaddr_in all = {AF_INET, htons(9), {inet_addr("192.0.2.255")}, {0}};
-        assert_int_equal(setsockopt(sender, SOL_SOCKET, SO_BROADCAST, &(int){1}, sizeof(int)), 0);
-        if (setsockopt(sender, SOL_UDP, UDP_SEGMENT, &(int){1000}, sizeof(int)) != 0)
-            skip_because("the kernel cannot segment UDP");
-        static const uint8_t data[20000];
-        assert_int_equal(
-            sendto(sender, data, sizeof data, 0, (const struct sockaddr *)&all, sizeof all),
-            sizeof data);
-        listener_stop(stage);
-        assert_int_equal(count_of(stage, WEIR_UNFIT_DROPS), 1);
-        assert_int_equal(weir_source_count(stage->source, WEIR_PACKETS_CUT), has_slots);
-        listener_free(stage);
-        close(sender);
-    }
-}
-
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -395,10 +228,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_deleted_output_ends_the_run),
         cmocka_unit_test(the_input_can_be_the_output),
         cmocka_unit_test(bad_outputs_say_what_to_do),
-        cmocka_unit_test(bulk_tcp_passes_with_no_loss),
-        cmocka_unit_test(unfinished_udp_checksums_are_finished_over_ipv6),
-        cmocka_unit_test(checksums_are_finished_under_tags_and_never_in_a_cut_frame),
-        cmocka_unit_test(what_a_peer_leaves_unsegmented_is_counted),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

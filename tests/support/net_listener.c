@@ -168,3 +168,13 @@ void assert_heard_capture(const struct listener *listener, const char *path)
     }
     split_pcap_free(&pcap);
 }
+
+struct listener *listener_start_stage(const char *input, const char *output, uint64_t max_delay)
+{
+    weir_live_options options = weir_live_defaults();
+    options.max_delay = max_delay;
+    options.forwards = true;
+    struct listener *stage = listener_open(NAMES(input), &options);
+    listener_send_to(stage, output);
+    return listener_start(stage, FINDS_COPIES);
+}

@@ -44,6 +44,8 @@ struct listener *listener_open(const char *const *names, const weir_live_options
 struct listener *listener_open_file(const char *path, const char *filter);
 void listener_send_to(struct listener *listener, const char *output);
 struct listener *listener_start(struct listener *listener, enum listener_job job);
+/* All three steps, for one that finds copies and sends the rest on. */
+struct listener *listener_start_stage(const char *input, const char *output, uint64_t max_delay);
 
 /* Waits for the run to end by itself. */
 void listener_join(struct listener *listener);
