@@ -9,6 +9,7 @@
 #include "cli/file_id.h"
 #include "cli/inputs.h"
 #include "cli/outputs.h"
+#include "cli/port_files.h"
 
 /* An output as the user gave it. */
 struct destination {
@@ -90,11 +91,24 @@ static weir_status check_spares_inputs(const struct destination *output,
     for (size_t at = 0; at < input_file_count(options); at++)
         if (check_spares(output, "the input", options->inputs[at], error) != WEIR_OK)
             return error->status;
+    for (struct port_files read = {.options = options, .key = "rx_pcap="}; next_port_file(&read);)
+        if (check_spares(output, "the input", read.path, error) != WEIR_OK)
+            return error->status;
     const char *config = option_text(options, OPTION_CONFIG);
     if (!config)
         return WEIR_OK;
     /* For --config, "-" is a name like any other. */
     return check_spares(output, "--config", strcmp(config, "-") == 0 ? "./-" : config, error);
+}
+
+static weir_status check_shares_nothing(const struct destination *output,
+                                        const struct destination *others, size_t count,
+                                        const struct options *options, weir_error *error)
+{
+    weir_status status = check_spares_inputs(output, options, error);
+    for (size_t at = 0; at < count && status == WEIR_OK; at++)
+        status = check_apart(output, &others[at], error);
+    return status;
 }
 
 static bool is_standard_stream(const struct file_id *file)
@@ -141,12 +155,16 @@ weir_status check_outputs(const struct options *options, bool is_binary, weir_er
     if (option_text(options, OPTION_METRICS_FILE))
         outputs[count++] = destination_of(&options->given[OPTION_METRICS_FILE]);
 
-    for (size_t at = 0; at < count; at++) {
-        if (check_spares_inputs(&outputs[at], options, error) != WEIR_OK)
+    for (size_t at = 0; at < count; at++)
+        if (check_shares_nothing(&outputs[at], outputs + at + 1, count - at - 1, options, error) !=
+            WEIR_OK)
             return error->status;
-        for (size_t later = at + 1; later < count; later++)
-            if (check_apart(&outputs[at], &outputs[later], error) != WEIR_OK)
-                return error->status;
+    /* These are not compared with each other, since -i and --tx can name one port. */
+    for (struct port_files sent = {.options = options, .key = "tx_pcap="}; next_port_file(&sent);) {
+        const struct destination output = {"tx_pcap", sent.path,
+                                           identify_file(sent.path, STDOUT_FILENO)};
+        if (check_shares_nothing(&output, outputs, count, options, error) != WEIR_OK)
+            return error->status;
     }
     for (enum output_id id = 0; id < OUTPUT_COUNT; id++)
         if (option_text(options, output_options[id]) && check_kind(options, id, error) != WEIR_OK)

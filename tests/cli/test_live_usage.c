@@ -1,4 +1,5 @@
 /* The options for live traffic, where they are refused before any interface is touched. */
+#include <stdio.h>
 #include <string.h>
 
 #include "tests/support/command.h"
@@ -90,6 +91,29 @@ static void a_live_run_will_not_replace_a_file(void **state)
     expect_content(older.text, "old");
 }
 
+static void files_in_a_dpdk_port_s_name_are_spared(void **state)
+{
+    (void)state;
+    struct path file = scratch_file("port.pcap", "old", 3);
+    char in[sizeof file + 64];
+    char out[sizeof in];
+    char eal[sizeof in];
+    snprintf(in, sizeof in, "dpdk:net_pcap0,rx_pcap=a,rx_pcap=%s,infinite_rx=1", file.text);
+    snprintf(out, sizeof out, "dpdk:net_pcap1,tx_pcap=%s", file.text);
+    snprintf(eal, sizeof eal, "--vdev=net_pcap0,rx_pcap=%s --no-pci", file.text);
+    const char *const *const cases[] = {
+        ARGS("dedup", "--eal=--no-pci", "-i", in, "--stats-json", file.text),
+        ARGS("dedup", "--eal=--no-pci", "-i", in, "--tx", out),
+        ARGS("dedup", "--eal", eal, "-i", "dpdk:net_pcap0", "--overwrite", "-w", file.text),
+        ARGS(ON_FILE, "--eal=--no-pci", "--tx", out, "-w", file.text),
+        ARGS("replay", "--eal=--no-pci", "-r", file.text, "--tx", out),
+    };
+    for (size_t at = 0; at < COUNT_OF(cases); at++) {
+        expect_failure(run_command(cases[at]), 2, "the same file");
+        expect_content(file.text, "old");
+    }
+}
+
 static void a_flag_takes_the_place_of_the_other_kind_in_a_file(void **state)
 {
     (void)state;
@@ -120,6 +144,7 @@ int main(void)
         cmocka_unit_test(options_that_make_no_sense_are_refused_and_touch_no_file),
         cmocka_unit_test(a_missing_interface_creates_no_file),
         cmocka_unit_test(a_live_run_will_not_replace_a_file),
+        cmocka_unit_test(files_in_a_dpdk_port_s_name_are_spared),
         cmocka_unit_test(a_flag_takes_the_place_of_the_other_kind_in_a_file),
         cmocka_unit_test(the_deployments_are_well_formed),
     };
