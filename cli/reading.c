@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "cli/clock.h"
 #include "cli/engine_setup.h"
@@ -86,8 +87,9 @@ static weir_status judge_signal(struct reading *reading, int signal, weir_error 
         !is_live(options) && (has_stream || weir_source_was_stopped_early(reading->source));
     if (!reading->outputs.is_cut_short || has_stream || is_looped(options) || !writes_data(options))
         return WEIR_OK;
-    return weir_fail(error, WEIR_ERROR_SYSTEM, "stopped by %s before the end of the input",
-                     signal == SIGINT ? "SIGINT" : "SIGTERM");
+    const char *name = sigabbrev_np(signal);
+    return weir_fail(error, WEIR_ERROR_SYSTEM, "stopped by SIG%s before the end of the input",
+                     name);
 }
 
 static weir_status run_to_the_end(struct reading *reading, weir_error *error)

@@ -24,19 +24,18 @@ static struct {
     int first_signal;
 } stopping = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static sigset_t set_of(int first, int second)
+static sigset_t set_of(int number)
 {
     sigset_t set;
     sigemptyset(&set);
-    sigaddset(&set, first);
-    sigaddset(&set, second);
+    sigaddset(&set, number);
     return set;
 }
 
 /* Dying of the signal tells a shell to leave its loop. */
 _Noreturn static void die_of(int number)
 {
-    sigset_t set = set_of(number, number);
+    sigset_t set = set_of(number);
     signal(number, SIG_DFL);
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
     raise(number);
@@ -84,7 +83,7 @@ static void *serve_signals(void *unused)
     (void)unused;
     const int first = await_first_signal();
     const double start = seconds_now();
-    const sigset_t echo = set_of(first, first);
+    const sigset_t echo = set_of(first);
     const struct timespec pause = timespec_of(ECHO_SECONDS);
     sigtimedwait(&echo, NULL, &pause);
 
@@ -94,14 +93,20 @@ static void *serve_signals(void *unused)
             die_of(first);
         wait_for_signal(is_starting ? STARTUP_GRACE_SECONDS : -1);
         int second = read_signal();
-        if (second)
+        /* A terminal that closes can send several, and nobody is there to insist. */
+        if (second && second != SIGHUP)
             die_of(second);
     }
 }
 
 weir_status take_signals(weir_error *error)
 {
-    const sigset_t set = set_of(SIGINT, SIGTERM);
+    sigset_t set = set_of(SIGINT);
+    sigaddset(&set, SIGTERM);
+    /* Under nohup it stays ignored. */
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&set, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &set, NULL);
     stopping.signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
     if (stopping.signals < 0)
@@ -143,9 +148,11 @@ static int pending_signal(void)
 {
     sigset_t pending;
     sigpending(&pending);
-    if (sigismember(&pending, SIGINT))
-        return SIGINT;
-    return sigismember(&pending, SIGTERM) ? SIGTERM : 0;
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t at = 0; at < sizeof numbers / sizeof *numbers; at++)
+        if (sigismember(&pending, numbers[at]))
+            return numbers[at];
+    return 0;
 }
 
 int stopping_end(void)

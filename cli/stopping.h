@@ -1,4 +1,4 @@
-/* What ends a run before its input does: SIGINT, SIGTERM and --duration. */
+/* What ends a run before its input does: SIGINT, SIGTERM, SIGHUP and --duration. */
 #ifndef CLI_STOPPING_H
 #define CLI_STOPPING_H
 

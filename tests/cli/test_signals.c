@@ -74,6 +74,19 @@ static void a_loop_ends_well_on_either_signal(void **state)
     }
 }
 
+static void hangups_drain_the_run_unless_they_are_ignored(void **state)
+{
+    signal(SIGHUP, SIG_IGN);
+    struct stalled stalled = stall(*state, NULL, NULL);
+    signal(SIGHUP, SIG_DFL);
+    assert_int_equal(stats_number(interrupt(stalled, SIGHUP, 0), "packets_in"), MIRRORED_PACKETS);
+
+    stalled = stall(*state, NULL, NULL);
+    signal_stalled(stalled.run, SIGHUP);
+    signal_stalled(stalled.run, SIGHUP);
+    assert_contains(stats_text(interrupt(stalled, SIGHUP, 1), "error"), "stopped by SIGHUP");
+}
+
 static void a_second_signal_ends_a_stuck_run(void **state)
 {
     struct stalled stalled = stall(*state, NULL, NULL);
@@ -142,6 +155,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BACKGROUND_TEST(files_cut_short_fail_and_spare_the_older_output),
         BACKGROUND_TEST(a_loop_ends_well_on_either_signal),
+        BACKGROUND_TEST(hangups_drain_the_run_unless_they_are_ignored),
         BACKGROUND_TEST(a_second_signal_ends_a_stuck_run),
         BACKGROUND_TEST(a_pipe_ends_well_but_spares_older_outputs),
         BACKGROUND_TEST(a_signal_ends_a_start_that_waits),

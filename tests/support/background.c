@@ -151,8 +151,9 @@ void signal_stalled(const struct background *run, int signal)
     char status[64];
     snprintf(status, sizeof status, "/proc/%d/status", run->process);
     assert_int_equal(kill(run->process, signal), 0);
-    wait_until(!file_holds(status, signal == SIGINT ? "ShdPnd:\t0000000000000002"
-                                                    : "ShdPnd:\t0000000000004000"));
+    char pending[32];
+    snprintf(pending, sizeof pending, "ShdPnd:\t%016x", 1U << (signal - 1));
+    wait_until(!file_holds(status, pending));
     wait_until(all_threads_sleep(run->process));
 }
 
