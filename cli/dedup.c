@@ -1,4 +1,6 @@
 /* weir dedup */
+#include <string.h>
+
 #include <weir/writer.h>
 
 #include "cli/dedup_findings.h"
@@ -15,6 +17,16 @@ static weir_capture_format format_of(const struct options *options)
     return option_text(options, OPTION_FORMAT)
                ? (weir_capture_format)option_number(options, OPTION_FORMAT)
                : WEIR_FORMAT_AS_INPUT;
+}
+
+/* A live input has no format to keep, so there a name can ask for pcapng. */
+static weir_capture_format format_of_output(const struct options *options, enum output_id id)
+{
+    const char *path = option_text(options, output_options[id]);
+    const char *slash = strrchr(path, '/');
+    const bool is_asked = output_is_live(options, id) && !option_text(options, OPTION_FORMAT) &&
+                          strcasestr(slash ? slash : path, ".pcapng");
+    return is_asked ? WEIR_FORMAT_PCAPNG : format_of(options);
 }
 
 static weir_status check_mark(const struct options *options, weir_error *error)
@@ -61,7 +73,7 @@ static weir_status add_capture(struct sinks *sinks, const struct reading *readin
     if (!output)
         return WEIR_OK;
     weir_status status = weir_writer_open(&sinks->writer[id], reading->source, output,
-                                          format_of(reading->options), selection, error);
+                                          format_of_output(reading->options, id), selection, error);
     if (status == WEIR_OK)
         sinks->each[sinks->count++] = weir_writer_sink(sinks->writer[id]);
     return status;

@@ -104,6 +104,27 @@ static void a_count_or_a_duration_ends_the_run(void **state)
     assert_int_equal(stats_number(finish_background(run, 0), "packets_in"), 100);
 }
 
+static bool is_pcapng(const char *path)
+{
+    struct bytes file = read_file(path);
+    const bool answer = file.size >= 4 && memcmp(file.data, "\n\r\r\n", 4) == 0;
+    free(file.data);
+    return answer;
+}
+
+static void a_name_can_ask_for_pcapng(void **state)
+{
+    (void)state;
+    make_link();
+    struct path named = scratch_path("named.pcapng");
+    struct path plain = scratch_path("plain.pcap");
+    run_ok(ARGS(DEDUP_ON_IN, "--duration=1ms", "-w", named.text, "--dups", plain.text));
+    assert_true(is_pcapng(named.text));
+    assert_false(is_pcapng(plain.text));
+    run_ok(ARGS(DEDUP_ON_IN, "--duration=1ms", "-w", named.text, "--overwrite", "--format=pcap"));
+    assert_false(is_pcapng(named.text));
+}
+
 static off_t size_of_file(const char *path)
 {
     struct stat file;
@@ -261,6 +282,7 @@ int main(int argc, char **argv)
         BACKGROUND_TEST(cuda_fingerprints_equal_the_file),
         BACKGROUND_TEST(copies_are_found_across_interfaces_and_queues),
         BACKGROUND_TEST(a_count_or_a_duration_ends_the_run),
+        BACKGROUND_TEST(a_name_can_ask_for_pcapng),
         BACKGROUND_TEST(output_and_metrics_keep_up_and_outlive_the_interface),
         BACKGROUND_TEST(rotation_keeps_the_latest_files_and_spares_earlier_runs),
         BACKGROUND_TEST(a_stalled_sink_keeps_memory_flat_and_every_loss_counted),
