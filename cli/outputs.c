@@ -70,6 +70,8 @@ static weir_status open_output(struct outputs *outputs, enum output_id id, weir_
             .time = option_number(options, OPTION_ROTATE_TIME),
             .files = (uint32_t)option_number(options, OPTION_ROTATE_COUNT),
         };
+    if (how.overwrite)
+        stat(requested_path(outputs, id), &outputs->overwritten[id]);
     return weir_output_open_with(&outputs->file[id], requested_path(outputs, id), &how, error);
 }
 
@@ -115,6 +117,15 @@ static bool holds_bytes(const char *path)
 {
     struct stat file;
     return stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size > 0;
+}
+
+/* A file to overwrite stays as it was until the first write. */
+static bool is_untouched(const char *path, const struct stat *older)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && file.st_ino == older->st_ino &&
+           file.st_size == older->st_size && file.st_mtim.tv_sec == older->st_mtim.tv_sec &&
+           file.st_mtim.tv_nsec == older->st_mtim.tv_nsec;
 }
 
 static weir_status close_output(struct outputs *outputs, enum output_id id, bool is_complete,
@@ -222,7 +233,8 @@ weir_status outputs_close(struct outputs *outputs, json_t *report, weir_status s
 
     const char *lead = "; the output so far is in ";
     for (enum output_id id = 0; id < OUTPUT_REPORT && status != WEIR_OK; id++)
-        if (point_to(&places[id], lead, error))
+        if (!is_untouched(places[id].path, &outputs->overwritten[id]) &&
+            point_to(&places[id], lead, error))
             lead = " and ";
     if (has_failed)
         status = write_report(outputs, report, status, error);

@@ -3,6 +3,7 @@
 #define CLI_OUTPUTS_H
 
 #include <jansson.h>
+#include <sys/stat.h>
 
 #include <weir/output.h>
 
@@ -16,7 +17,8 @@ extern const enum option_id output_options[OUTPUT_COUNT];
 struct outputs {
     const struct options *options;
     weir_output *file[OUTPUT_COUNT]; /* NULL where the option was not given, and once closed */
-    bool is_cut_short;               /* set it before closing, and no older file is replaced */
+    struct stat overwritten[OUTPUT_COUNT]; /* as it was, or all zero */
+    bool is_cut_short; /* set it before closing, and no older file is replaced */
 };
 
 /* Whether the output is a series of numbered files. */

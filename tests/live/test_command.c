@@ -125,6 +125,19 @@ static void a_name_can_ask_for_pcapng(void **state)
     assert_false(is_pcapng(named.text));
 }
 
+static void a_failed_start_does_not_claim_the_older_file(void **state)
+{
+    (void)state;
+    make_link();
+    struct path older = scratch_file("older.pcap", "old", 3);
+    struct outcome outcome =
+        run_command(ARGS(DEDUP_ON_IN, "--duration=1ms", "-w", older.text, "--overwrite", "--dups",
+                         scratch_path("absent/dups.pcap").text));
+    expect_failure(outcome, 1, "absent/dups.pcap");
+    assert_null(strstr(outcome.err, older.text));
+    expect_content(older.text, "old");
+}
+
 static off_t size_of_file(const char *path)
 {
     struct stat file;
@@ -283,6 +296,7 @@ int main(int argc, char **argv)
         BACKGROUND_TEST(copies_are_found_across_interfaces_and_queues),
         BACKGROUND_TEST(a_count_or_a_duration_ends_the_run),
         BACKGROUND_TEST(a_name_can_ask_for_pcapng),
+        BACKGROUND_TEST(a_failed_start_does_not_claim_the_older_file),
         BACKGROUND_TEST(output_and_metrics_keep_up_and_outlive_the_interface),
         BACKGROUND_TEST(rotation_keeps_the_latest_files_and_spares_earlier_runs),
         BACKGROUND_TEST(a_stalled_sink_keeps_memory_flat_and_every_loss_counted),
