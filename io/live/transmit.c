@@ -90,6 +90,9 @@ static bool wait_for_room(weir_transmitter *transmitter, enum refusal refusal, u
         return false;
     const uint64_t pause = back_off(transmitter, *waited);
     *waited += pause;
+    /* A NIC's link takes seconds to come up, and catching up on those would flood it. */
+    if (refusal == REFUSED_DOWN)
+        transmitter->start += pause;
     if (is_brief)
         transmitter->patience -= MIN(pause, transmitter->patience);
     return true;
@@ -148,7 +151,8 @@ static weir_status await_turn(weir_transmitter *transmitter, int64_t time, uint3
     if (!transmitter->has_started)
         transmitter->start = read_clock(transmitter);
     transmitter->has_started = true;
-    const uint64_t due = transmitter->start + pacer_next(&transmitter->pacer, time, length);
+    const uint64_t offset = pacer_next(&transmitter->pacer, time, length);
+    uint64_t due = transmitter->start + offset;
     /* An idle link earns no right to a burst above the rate. */
     if (transmitter->source->live_inputs && transmitter->pacer.pace != WEIR_PACE_RECORDED &&
         due + LIVE_PATIENCE < transmitter->now)
@@ -157,6 +161,7 @@ static weir_status await_turn(weir_transmitter *transmitter, int64_t time, uint3
         return WEIR_OK;
     if (send_burst(transmitter, error))
         return error->status;
+    due = transmitter->start + offset;
     while (read_clock(transmitter) < due &&
            !(transmitter->has_given_up = transmitter->source->is_stopped))
         transmitter->clock.wait_until(transmitter->clock.context,

@@ -180,6 +180,18 @@ static void a_file_waits_and_fails_only_after_long(void **state)
     }
 }
 
+static void the_pace_pauses_while_the_link_is_down(void **state)
+{
+    (void)state;
+    start(false, WEIR_PACE_PACKETS, 1000);
+    rig.refusal = REFUSED_DOWN;
+    rig.refuses_until = 3 * SECOND;
+    assert_ok(deliver(0, 100), &error);
+    assert_counts(100, 0, 0, 0);
+    for (uint32_t i = 1; i < 100; i++)
+        assert_int_equal(rig.sent_at[i] - rig.sent_at[0], i * MS);
+}
+
 static void live_packets_wait_briefly_and_never_for_a_link(void **state)
 {
     (void)state;
@@ -349,6 +361,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sends_the_chosen_packets_in_order),
         cmocka_unit_test(a_file_waits_and_fails_only_after_long),
+        cmocka_unit_test(the_pace_pauses_while_the_link_is_down),
         cmocka_unit_test(live_packets_wait_briefly_and_never_for_a_link),
         cmocka_unit_test(lateness_does_not_build_up),
         cmocka_unit_test(copes_with_wrong_times),
