@@ -58,7 +58,7 @@ LINK = $(LINKER) -o $@
 
 X86_SOURCES := $(wildcard kernels/*/avx*.c)
 CUDA_SOURCES := $(wildcard kernels/*/*.cu pipeline/device/cuda*.c bench/cuda*.c* bench/*/cuda*.c*)
-DPDK_SOURCES := $(wildcard dpdk/*.c examples/dpdk*.c bench/dpdk/*.c tests/dpdk/*host*.c)
+DPDK_SOURCES := $(wildcard dpdk/*.c examples/dpdk*.c bench/dpdk/*.c tests/dpdk/test_host.c tests/dpdk/test_nic_sizes.c)
 LEFT_OUT := $(if $(filter x86_64,$(ARCH)),,$(X86_SOURCES)) \
 	$(if $(NVCC),pipeline/device/no_cuda.c,$(CUDA_SOURCES)) \
 	$(if $(DPDK),,$(DPDK_SOURCES) $(wildcard tests/dpdk/* bench/dpdk/*))
@@ -232,6 +232,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(SUPPORT) $(BUILD)/obj/internal.a | 
 
 $(filter $(BUILD)/tests/dpdk/%,$(TESTS)): $(call objects,tests/dpdk/support.c)
 $(BUILD)/tests/dpdk/test_eal $(BUILD)/tests/dpdk/test_host: $(call objects,dpdk/eal_arguments.c)
+$(BUILD)/tests/dpdk/test_nic_sizes: $(call objects,dpdk/port_sizes.c)
 
 # These programs own EAL.
 $(BUILD)/examples/dpdk_% $(BUILD)/tests/dpdk/test_host $(BUILD)/bench-dpdk: \

@@ -1,6 +1,5 @@
 #include "dpdk/device.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,12 +15,8 @@ enum { JUMBO_FRAME_SIZE = 10 << 10, RING_BYTES = 40 << 20, BLOCK_BYTES = 128 << 
 
 enum { MAX_FRAME_SIZE = 63 << 10 }; /* that one mbuf holds */
 
-struct value {
-    char text[PATH_MAX];
-};
-
-/* Finds the value of the `index`th argument with that key. */
-static bool find(const struct device *device, const char *key, uint32_t index, struct value *value)
+bool device_find(const struct device *device, const char *key, uint32_t index,
+                 struct device_value *value)
 {
     const size_t key_size = strlen(key);
     for (const char *at = device->arguments; *at;) {
@@ -38,23 +33,24 @@ static bool find(const struct device *device, const char *key, uint32_t index, s
 
 static uint32_t count_of(const struct device *device, const char *key)
 {
-    struct value value;
+    struct device_value value;
     uint32_t count = 0;
-    while (find(device, key, count, &value))
+    while (device_find(device, key, count, &value))
         count++;
     return count;
 }
 
 static uint32_t number_of(const struct device *device, const char *key, uint32_t otherwise)
 {
-    struct value value;
-    return find(device, key, 0, &value) ? (uint32_t)strtoul(value.text, NULL, 10) : otherwise;
+    struct device_value value;
+    return device_find(device, key, 0, &value) ? (uint32_t)strtoul(value.text, NULL, 10)
+                                               : otherwise;
 }
 
 static bool find_interface(const struct device *device, const char *key, char name[IF_NAMESIZE])
 {
-    struct value value;
-    return find(device, key, 0, &value) &&
+    struct device_value value;
+    return device_find(device, key, 0, &value) &&
            snprintf(name, IF_NAMESIZE, "%.*s", IF_NAMESIZE - 1, value.text) > 0;
 }
 
@@ -108,6 +104,9 @@ static void describe(struct device *device, const char *driver)
         device->kind = DEVICE_RING;
         /* Only rte_eth_from_rings, which passes this, can give it different rings each way. */
         device->reads_own_output = count_of(device, "internal") == 0;
+    } else if (is_of(driver, "memif")) {
+        device->kind = DEVICE_MEMIF;
+        device->frame_size = number_of(device, "bsize", 2048);
     }
 }
 
@@ -176,12 +175,12 @@ static weir_status check_input_file(struct device *device, const char *path, wei
 
 static weir_status check_files(struct device *device, weir_error *error)
 {
-    struct value path;
-    for (uint32_t i = 0; find(device, "rx_pcap", i, &path); i++)
+    struct device_value path;
+    for (uint32_t i = 0; device_find(device, "rx_pcap", i, &path); i++)
         if (check_input_file(device, path.text, error))
             return error->status;
     struct stat file;
-    for (uint32_t i = 0; find(device, "tx_pcap", i, &path); i++)
+    for (uint32_t i = 0; device_find(device, "tx_pcap", i, &path); i++)
         if (stat(path.text, &file) == 0 && S_ISREG(file.st_mode) && file.st_size > 0)
             return weir_fail(error, WEIR_ERROR_ARGUMENT,
                              "dpdk:%s would write over %s; remove it or choose another name",
@@ -203,7 +202,8 @@ static uint32_t add_default(struct device *device, const char *key, uint32_t val
 {
     const size_t used = strlen(device->arguments);
     if (count_of(device, key) == 0)
-        snprintf(device->arguments + used, sizeof device->arguments - used, ",%s=%u", key, value);
+        snprintf(device->arguments + used, sizeof device->arguments - used, "%s%s=%u",
+                 used ? "," : "", key, value);
     return number_of(device, key, value);
 }
 
@@ -238,11 +238,22 @@ static weir_status shape_ring(struct device *device, uint32_t queues, weir_error
     return WEIR_OK;
 }
 
+/* The client makes the buffers, and a server cannot ask how large they are. */
+static void shape_shared_memory(struct device *device)
+{
+    struct device_value role;
+    if (!device_find(device, "role", 0, &role) || strstr(role.text, "client") ||
+        strstr(role.text, "slave"))
+        device->frame_size = add_default(device, "bsize", JUMBO_FRAME_SIZE);
+}
+
 weir_status device_prepare(struct device *device, uint32_t queues, weir_error *error)
 {
     if (check_interface(device, device->reads, error) ||
         check_interface(device, device->sends_on, error))
         return error->status;
+    if (device->kind == DEVICE_MEMIF)
+        shape_shared_memory(device);
     if (device->kind == DEVICE_PCAP)
         return check_files(device, error);
     return device->kind == DEVICE_AF_PACKET ? shape_ring(device, queues, error) : WEIR_OK;

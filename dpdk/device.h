@@ -3,13 +3,14 @@
 #ifndef DPDK_DEVICE_H
 #define DPDK_DEVICE_H
 
+#include <limits.h>
 #include <net/if.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include <weir/error.h>
 
-enum device_kind { DEVICE_OTHER, DEVICE_PCAP, DEVICE_AF_PACKET, DEVICE_RING };
+enum device_kind { DEVICE_OTHER, DEVICE_PCAP, DEVICE_AF_PACKET, DEVICE_RING, DEVICE_MEMIF };
 
 struct device {
     char name[64];
@@ -24,13 +25,21 @@ struct device {
     char reads[IF_NAMESIZE], sends_on[IF_NAMESIZE];
     bool reads_outgoing; /* what others send on `reads`, and it cannot be told not to */
     bool reads_own_output;
-    uint32_t frame_size, frame_count, block_size; /* of net_af_packet's ring */
+    uint32_t frame_size;              /* in the ring of net_af_packet or net_memif */
+    uint32_t frame_count, block_size; /* of net_af_packet's */
 };
 
 weir_status device_parse(struct device *device, const char *text, weir_error *error);
 
 /* Before it is probed: checks its files and interfaces, and adds the arguments that it lacks. */
 weir_status device_prepare(struct device *device, uint32_t queues, weir_error *error);
+
+/* Finds the value of the `index`th argument with that key. */
+struct device_value {
+    char text[PATH_MAX];
+};
+bool device_find(const struct device *device, const char *key, uint32_t index,
+                 struct device_value *value);
 
 /* For one that exists, with the arguments that it was made with. */
 void device_describe(struct device *device, const char *driver, const char *arguments);

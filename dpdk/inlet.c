@@ -5,7 +5,9 @@
 #include <rte_ethdev.h>
 #include <rte_mbuf_dyn.h>
 
+#include "dpdk/drop_watch.h"
 #include "dpdk/eal.h"
+#include "dpdk/file_headers.h"
 #include "dpdk/frames.h"
 #include "dpdk/module.h"
 #include "io/clock.h"
@@ -37,6 +39,7 @@ struct receive_queue {
     uint64_t watched_at;
     uint64_t port_drops, starvings;
     struct af_packet_queue af_packet;
+    struct pcap *file_headers; /* or NULL */
 };
 
 struct dpdk_inlet {
@@ -45,6 +48,7 @@ struct dpdk_inlet {
     bool is_af_packet;
     struct frame_rules rules;
     struct rte_eth_stats at_start;
+    struct drop_watch watch; /* net_pcap and net_af_packet need none */
     uint32_t queue_count;
     struct receive_queue queues[];
 };
@@ -146,9 +150,13 @@ static enum reception receive(struct inlet *inlet, uint32_t index, struct lane *
         return self->port->device.reads_files ? RECEIVED_SOME : RECEIVED_ALL;
     if (count == 0)
         return report_ending(self, queue->ending, error);
-    frames_copy(lane, queue->mbufs + queue->next,
-                self->is_af_packet ? queue->facts + queue->next : NULL, count, queue->time,
-                &self->rules);
+    if (queue->file_headers)
+        file_headers_copy(queue->file_headers, lane, queue->mbufs + queue->next, count,
+                          &self->rules);
+    else
+        frames_copy(lane, queue->mbufs + queue->next,
+                    self->is_af_packet ? queue->facts + queue->next : NULL, count, queue->time,
+                    &self->rules);
     rte_pktmbuf_free_bulk(queue->mbufs + queue->next, count);
     queue->next += count;
     return RECEIVED_SOME;
@@ -159,15 +167,14 @@ static int descriptor(const struct inlet *inlet, uint32_t index)
     return ((const struct dpdk_inlet *)inlet)->queues[index].af_packet.socket;
 }
 
-/* A NIC without an mbuf leaves the packet in its queue, but net_pcap has read it. What net_pcap
- * calls an error is damage, which ends the run. */
+/* Without an mbuf, net_pcap loses the packet that it has read. What it calls an error is damage,
+ * which ends the run. */
 static uint64_t count_port_drops(const struct dpdk_inlet *self)
 {
+    if (self->port->device.kind != DEVICE_PCAP)
+        return self->watch.drops;
     const struct rte_eth_stats now = stats_of(self);
-    const struct rte_eth_stats *start = &self->at_start;
-    return now.imissed - start->imissed +
-           (self->port->device.kind == DEVICE_PCAP ? now.rx_nombuf - start->rx_nombuf
-                                                   : now.ierrors - start->ierrors);
+    return now.imissed - self->at_start.imissed + now.rx_nombuf - self->at_start.rx_nombuf;
 }
 
 static uint64_t count_drops(struct inlet *inlet, uint32_t index)
@@ -185,6 +192,8 @@ static void shut(struct inlet *inlet, uint32_t index)
     struct dpdk_inlet *self = (struct dpdk_inlet *)inlet;
     struct receive_queue *queue = &self->queues[index];
     const struct device *device = &self->port->device;
+    if (index == 0)
+        drop_watch_stop(&self->watch);
     count_drops(inlet, index);
     queue->is_shut = true;
     queue->still_to_drain = self->is_af_packet ? device->frame_count : self->port->descriptors;
@@ -201,7 +210,9 @@ static void close_inlet(struct inlet *inlet)
         struct receive_queue *queue = &self->queues[i];
         rte_pktmbuf_free_bulk(queue->mbufs + queue->next, queue->count - queue->next);
         af_packet_close(&queue->af_packet);
+        file_headers_close(queue->file_headers);
     }
+    drop_watch_stop(&self->watch);
     if (self->port)
         port_return(self->port, FOR_INPUT);
     free(self);
@@ -244,7 +255,14 @@ static weir_status set_up(struct dpdk_inlet *self, const weir_live_options *opti
         if (rte_mbuf_dyn_rx_timestamp_register(&self->rules.time_offset, &self->rules.time_flag))
             self->rules.time_flag = 0;
         self->inlet.lag = *device->reads ? LIBPCAP_LAG : 0;
+    } else if (!self->is_af_packet && (errno = drop_watch_start(&self->watch, self->port->id))) {
+        return weir_fail_errno(error, "cannot start a thread for dpdk:%s", device->name);
     }
+    /* The program may have read part of a port that it started. */
+    for (uint32_t i = 0; device->reads_files && self->port->was_started && i < self->queue_count;
+         i++)
+        if (file_headers_open(&self->queues[i].file_headers, device, i, error))
+            return error->status;
     if (*device->reads && learn_interface(self, options->forwards, error))
         return error->status;
     for (uint16_t i = 0; self->is_af_packet && i < self->queue_count; i++)

@@ -7,6 +7,7 @@
 #include <rte_ethdev.h>
 
 #include "dpdk/af_packet_socket.h"
+#include "dpdk/dump_file.h"
 #include "dpdk/module.h"
 #include "io/clock.h"
 #include "io/live/netdev.h"
@@ -18,6 +19,8 @@ enum {
     /* In nanoseconds. */
     LINK_NEWS_LIFE = 10000000,
     LAST_WAIT = 100000000,
+    BACKLOG_WAIT = 1000000000,
+    BACKLOG_RETRY = 100000,
 };
 
 struct dpdk_outlet {
@@ -29,6 +32,7 @@ struct dpdk_outlet {
     /* For a device on one of the kernel's interfaces, and otherwise -1. */
     int netlink, socket;
     struct netdev interface, peer;
+    struct dump_file dump;
 };
 
 /* Gives false if the device is gone. The drivers for the kernel's interfaces call their link up for
@@ -60,9 +64,12 @@ static bool fits(const struct dpdk_outlet *self, const weir_packet *packet)
     if (packet->length <= RTE_ETHER_MIN_LEN)
         return true;
     const unsigned type = (unsigned)packet->data[12] << 8 | packet->data[13];
-    const uint32_t tag = type == RTE_ETHER_TYPE_VLAN ? TAG_SIZE : 0;
+    const struct sendable *sendable = &self->port->sendable;
     if (self->netlink < 0)
-        return packet->length <= self->port->max_sent + tag;
+        return packet->length <= (type == RTE_ETHER_TYPE_VLAN || type == RTE_ETHER_TYPE_QINQ
+                                      ? sendable->tagged
+                                      : sendable->untagged);
+    const uint32_t tag = type == RTE_ETHER_TYPE_VLAN ? TAG_SIZE : 0;
     return packet->length <= self->interface.mtu + RTE_ETHER_HDR_LEN + tag &&
            (!self->peer.index || packet->length <= self->peer.mtu + RTE_ETHER_HDR_LEN + TAG_SIZE);
 }
@@ -85,6 +92,12 @@ static bool fill(const struct dpdk_outlet *self, struct rte_mbuf *head, const we
     return false;
 }
 
+static void pad(struct rte_mbuf *mbuf, uint32_t length)
+{
+    memset(rte_pktmbuf_mtod(mbuf, uint8_t *) + mbuf->data_len, 0, length - mbuf->data_len);
+    mbuf->pkt_len = mbuf->data_len = (uint16_t)length;
+}
+
 static uint32_t send_fitting(struct dpdk_outlet *self, const weir_packet *packets, uint32_t count)
 {
     struct rte_mbuf *mbufs[MAX_BURST];
@@ -93,14 +106,23 @@ static uint32_t send_fitting(struct dpdk_outlet *self, const weir_packet *packet
     for (uint32_t i = 0; i < count; i++)
         __builtin_prefetch(rte_pktmbuf_mtod(mbufs[i], void *), 1);
     uint16_t filled = 0;
-    while (filled < count && fill(self, mbufs[filled], &packets[filled]))
-        filled++;
+    for (; filled < count && fill(self, mbufs[filled], &packets[filled]); filled++)
+        if (packets[filled].length < self->port->sendable.padded)
+            pad(mbufs[filled], self->port->sendable.padded);
     /* Most drivers give back the mbufs that they have sent only when they need the room. */
     if (filled == 0)
         rte_eth_tx_done_cleanup(self->port->id, 0, 0);
     const uint16_t sent = rte_eth_tx_burst(self->port->id, 0, mbufs, filled);
     rte_pktmbuf_free_bulk(mbufs + sent, count - sent);
     return sent;
+}
+
+/* net_af_packet calls a frame sent once it is in the ring, where it stays if the interface is busy.
+ * This tries those again. */
+static bool has_backlog(const struct dpdk_outlet *self)
+{
+    return self->socket >= 0 && send(self->socket, NULL, 0, MSG_DONTWAIT) < 0 &&
+           (errno == ENOBUFS || errno == EAGAIN);
 }
 
 static uint32_t send_frames(struct outlet *outlet, const weir_packet *packets, uint32_t count,
@@ -115,7 +137,12 @@ static uint32_t send_frames(struct outlet *outlet, const weir_packet *packets, u
     uint32_t fitting = 0;
     while (fitting < count && fits(self, &packets[fitting]))
         fitting++;
-    const uint32_t sent = fitting ? send_fitting(self, packets, fitting) : 0;
+    const uint32_t sent = fitting && !has_backlog(self) ? send_fitting(self, packets, fitting) : 0;
+    uint32_t written = sent;
+    if (self->dump.descriptor >= 0 && dump_file_check(&self->dump, packets, &written, error)) {
+        *refusal = REFUSED_FOR_GOOD;
+        return written;
+    }
     if (sent < count)
         *refusal = sent == fitting ? REFUSED_UNFIT : REFUSED_FULL;
     return sent;
@@ -124,11 +151,14 @@ static uint32_t send_frames(struct outlet *outlet, const weir_packet *packets, u
 static void wait_for_last_frames(const struct dpdk_outlet *self)
 {
     if (self->socket >= 0) {
+        for (const uint64_t start = nanoseconds_now();
+             has_backlog(self) && nanoseconds_now() - start < BACKLOG_WAIT;)
+            nanosleep(&(struct timespec){.tv_nsec = BACKLOG_RETRY}, NULL);
         const struct timeval patience = {.tv_usec = LAST_WAIT / 1000};
         setsockopt(self->socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
         send(self->socket, NULL, 0, 0);
-    } else if (!self->port->is_virtual) {
-        /* Drivers do not tell when their last descriptors are done. */
+    } else if (self->port->device.kind != DEVICE_PCAP && self->port->device.kind != DEVICE_RING) {
+        /* Drivers do not tell when a NIC has sent the last frames, or a peer has taken them. */
         nanosleep(&(struct timespec){.tv_nsec = LAST_WAIT}, NULL);
     }
 }
@@ -137,6 +167,7 @@ static void release(struct dpdk_outlet *self)
 {
     if (self->netlink >= 0)
         close(self->netlink);
+    dump_file_close(&self->dump);
     if (self->port)
         port_return(self->port, FOR_OUTPUT);
     free(self);
@@ -181,11 +212,12 @@ static weir_status set_up(struct dpdk_outlet *self, struct inlets inlets, weir_e
 {
     const struct port *port = self->port;
     self->mbuf_size = rte_pktmbuf_data_room_size(port->send_pool) - (uint32_t)RTE_PKTMBUF_HEADROOM;
-    self->max_length = port->sends_chains ? UINT16_MAX : self->mbuf_size;
+    self->max_length = port->sendable.chains ? UINT16_MAX : self->mbuf_size;
     if (port->device.kind == DEVICE_PCAP)
         self->max_length = RTE_MAX(self->mbuf_size, (uint32_t)MAX_PCAP_CHAIN);
     if (refuse_dpdk_loops(port, inlets, error))
         return error->status;
+    dump_file_open(&self->dump, &port->device);
     if (!*port->device.sends_on)
         return WEIR_OK;
     if (netdev_open(&self->netlink, &self->interface, port->device.sends_on, error) ||
@@ -202,7 +234,8 @@ weir_status dpdk_open_outlet(struct outlet **outlet, const char *name, struct in
     struct dpdk_outlet *self = malloc(sizeof *self);
     if (!self)
         return weir_fail_errno(error, "cannot open dpdk:%s", name);
-    *self = (struct dpdk_outlet){.outlet = {&ops, LINK_ETHERNET}, .netlink = -1, .socket = -1};
+    *self = (struct dpdk_outlet){
+        .outlet = {&ops, LINK_ETHERNET}, .netlink = -1, .socket = -1, .dump.descriptor = -1};
     const struct port_request request = {.use = FOR_OUTPUT, .queues = 1, .options = dpdk};
     if (port_take(&self->port, name, request, error) || set_up(self, inlets, error)) {
         release(self);

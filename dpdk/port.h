@@ -17,6 +17,13 @@ struct packet_ring {
     uint32_t next; /* the frame that the driver reads next */
 };
 
+/* The frames that a port sends. */
+struct sendable {
+    uint32_t untagged, tagged; /* the most bytes */
+    uint32_t padded;           /* the length that shorter ones are given */
+    bool chains;
+};
+
 struct port {
     uint16_t id;
     struct device device;
@@ -24,10 +31,9 @@ struct port {
     bool is_used[PORT_USES];
     bool was_probed, was_started, was_made_promiscuous; /* by weir, which undoes just that */
     bool is_virtual;
-    bool sends_chains;
     uint16_t queues, descriptors;
     uint32_t mbuf_size; /* of the pools that weir makes */
-    uint32_t max_sent;  /* bytes in a frame without tags */
+    struct sendable sendable;
     struct rte_mempool *receive_pools[MAX_PORT_QUEUES], *send_pool;
     struct packet_ring rings[MAX_PORT_QUEUES];
 };

@@ -5,13 +5,11 @@
 
 #include "dpdk/af_packet_socket.h"
 #include "dpdk/messages.h"
-#include "io/live/lane.h"
+#include "dpdk/port_sizes.h"
 
 enum {
     RECEIVE_DESCRIPTORS = 4096,
     SEND_DESCRIPTORS = 1024,
-    SEND_MBUFS = 4095,
-    JUMBO_MTU = 9216,
     MAX_RSS_KEY = 128,
 };
 
@@ -35,53 +33,6 @@ static weir_status make_pool(const struct port *port, struct rte_mempool **pool,
                      shape.mbufs, shape.mbuf_size, port->device.name, rte_strerror(rte_errno));
 }
 
-static uint32_t mbufs_for(uint32_t bytes, uint32_t mbuf_size)
-{
-    return bytes / RTE_MAX(mbuf_size, 1U) + 2;
-}
-
-/* Each burst is freed before the next, so this many never run out. net_pcap would lose a packet. */
-static uint32_t receive_mbufs(const struct port *port, uint32_t wanted)
-{
-    uint32_t longest = port->device.kind == DEVICE_PCAP ? UINT16_MAX : JUMBO_MTU;
-    if (port->device.looped_packets > 0)
-        longest = port->device.looped_length;
-    const uint32_t least = port->device.looped_packets + port->descriptors + 2U * POOL_CACHE +
-                           MAX_BURST * mbufs_for(longest, port->mbuf_size);
-    return RTE_MAX(wanted, least);
-}
-
-static uint32_t choose_mbuf_size(const struct port *port, const struct rte_eth_dev_info *info,
-                                 uint32_t wanted)
-{
-    if (port->device.kind == DEVICE_AF_PACKET)
-        return RTE_MAX(wanted, port->device.frame_size);
-    if (port->device.looped_packets > 0)
-        return RTE_MAX(wanted, port->device.looped_length);
-    const bool can_chain =
-        port->device.kind == DEVICE_PCAP || (info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER);
-    const bool is_jumbo = !can_chain && info->max_rx_pktlen > JUMBO_MTU;
-    if (!wanted)
-        wanted = is_jumbo ? JUMBO_MTU + 1024 : RTE_MBUF_DEFAULT_DATAROOM;
-    return RTE_MAX(wanted, info->min_rx_bufsize);
-}
-
-/* The largest, up to a jumbo frame's, or 0 for the default. A virtual device's would change nothing
- * or change its interface. */
-static uint32_t choose_mtu(const struct port *port, const struct rte_eth_dev_info *info)
-{
-    if (port->is_virtual)
-        return 0;
-    const bool states_mtu = info->max_mtu != UINT16_MAX && info->max_rx_pktlen > info->max_mtu;
-    const uint32_t overhead =
-        states_mtu ? info->max_rx_pktlen - info->max_mtu : RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN;
-    uint32_t frame = info->max_rx_pktlen;
-    if (!(info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER))
-        frame = RTE_MIN(frame, port->mbuf_size);
-    const uint32_t mtu = RTE_MIN(frame - overhead, (uint32_t)info->max_mtu);
-    return RTE_MIN(mtu, (uint32_t)JUMBO_MTU);
-}
-
 /* Gives 0 or a negative errno value. */
 static int configure(struct port *port, const struct rte_eth_dev_info *info)
 {
@@ -89,7 +40,8 @@ static int configure(struct port *port, const struct rte_eth_dev_info *info)
     struct rte_eth_conf settings = {
         .rxmode.mtu = choose_mtu(port, info),
         .rxmode.offloads = info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER,
-        .txmode.offloads = info->tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS,
+        .txmode.offloads =
+            can_send_chains(port, info) ? info->tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS : 0,
     };
     const uint16_t send_queues = info->max_tx_queues > 0;
     const uint64_t hashes =
@@ -119,8 +71,9 @@ static weir_status set_up_queues(struct port *port, const struct rte_eth_dev_inf
     uint16_t send_descriptors = SEND_DESCRIPTORS;
     int code = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &port->descriptors, &send_descriptors);
     const unsigned socket = (unsigned)rte_eth_dev_socket_id(port->id);
-    const struct pool_shape shape = {
-        .mbufs = receive_mbufs(port, mbufs), .mbuf_size = port->mbuf_size, .cache = POOL_CACHE};
+    const struct pool_shape shape = {.mbufs = choose_receive_mbufs(port, mbufs),
+                                     .mbuf_size = port->mbuf_size,
+                                     .cache = POOL_CACHE};
     for (uint16_t queue = 0; code == 0 && queue < port->queues; queue++) {
         if (make_pool(port, &port->receive_pools[queue], shape, error))
             return error->status;
@@ -204,21 +157,12 @@ static weir_status equip_output(struct port *port, struct port_request request, 
     if (port->send_pool)
         return WEIR_OK;
 
-    const bool takes_any_length = port->is_virtual && info.max_rx_pktlen >= UINT16_MAX;
-    port->max_sent = (uint32_t)mtu + RTE_ETHER_HDR_LEN;
-    if (takes_any_length || port->device.kind == DEVICE_AF_PACKET)
-        port->max_sent = UINT16_MAX;
-    /* The program may have started a NIC without that offload. */
-    port->sends_chains = port->device.kind == DEVICE_PCAP ||
-                         ((port->was_started || port->is_virtual) &&
-                          (info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS));
-
-    /* No cache, as any of the engine's threads may send. */
-    struct pool_shape shape = {.mbuf_size = request.options->mbuf_size};
-    if (!shape.mbuf_size)
-        shape.mbuf_size = port->sends_chains ? RTE_MBUF_DEFAULT_DATAROOM : JUMBO_MTU + 1024;
-    shape.mbufs = RTE_MAX(request.options->mbufs ? request.options->mbufs : (uint32_t)SEND_MBUFS,
-                          SEND_DESCRIPTORS + mbufs_for(UINT16_MAX, shape.mbuf_size));
+    /* The program's own queue may be longer than weir's. */
+    struct rte_eth_txq_info queue;
+    const uint16_t descriptors =
+        rte_eth_tx_queue_info_get(port->id, 0, &queue) == 0 ? queue.nb_desc : SEND_DESCRIPTORS;
+    port->sendable = choose_sendable(port, &info, mtu);
+    const struct pool_shape shape = choose_send_pool(port, descriptors, request.options);
     return make_pool(port, &port->send_pool, shape, error);
 }
 

@@ -135,6 +135,20 @@ static void frames_over_the_mtu_are_counted(void **state)
     }
 }
 
+/* The driver leaves such frames in its ring, and calls them sent. */
+static void frames_that_a_busy_interface_refuses_are_sent_again(void **state)
+{
+    (void)state;
+    make_links();
+    net_run("tc qdisc add dev out root tbf rate 20mbit burst 4k limit 4k");
+    struct run run = {.source = open_file(make_capture("in.pcap", 10, COUNT, 1500).text)};
+    run.transmitter = open_transmitter(run.source, OUT ",qdisc_bypass=0", live_options().dpdk);
+    run_whole(&run);
+    assert_int_equal(weir_transmitter_count(run.transmitter, WEIR_PACKETS_SENT), COUNT);
+    run_free(&run);
+    wait_until(net_received("tap") == COUNT);
+}
+
 static void losses_and_cuts_are_counted(void **state)
 {
     (void)state;
@@ -263,6 +277,7 @@ int main(int argc, char **argv)
         TEST_BY_ENGINES(packets_go_from_in_to_out),
         cmocka_unit_test(fragments_stay_as_they_are),
         cmocka_unit_test(frames_over_the_mtu_are_counted),
+        cmocka_unit_test(frames_that_a_busy_interface_refuses_are_sent_again),
         cmocka_unit_test(losses_and_cuts_are_counted),
         cmocka_unit_test(what_the_host_sends_is_not_forwarded),
         cmocka_unit_test(a_link_may_return_but_not_be_deleted),

@@ -1,6 +1,8 @@
 /* net_pcap and net_ring, with weir starting EAL. */
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "tests/dpdk/support.h"
@@ -150,6 +152,56 @@ static void a_frame_too_long_to_receive_is_counted(void **state)
     run_free(&run);
 }
 
+static void a_file_port_keeps_nanoseconds_and_wire_lengths(void **state)
+{
+    (void)state;
+    struct bytes file = read_file(make_capture("in.pcap", 11, 100, 1500).text);
+    uint32_t record[4];
+    for (size_t at = 24, i = 0; at < file.size; at += sizeof record + record[2], i++) {
+        memcpy(record, file.data + at, sizeof record);
+        record[1] += 789;
+        record[3] += i % 2 ? 4 : 0;
+        memcpy(file.data + at, record, sizeof record);
+    }
+    const struct path path = scratch_file("snapped.pcap", file.data, file.size);
+    free(file.data);
+    struct run run = {.source = open_live(file_port(path.text).text, live_options())};
+    struct run plain = {.source = open_file(path.text)};
+    run_whole(&run);
+    run_whole(&plain);
+    assert_bytes_equal(run.seen.packets, plain.seen.packets);
+    assert_int_equal(weir_source_count(run.source, WEIR_PACKETS_CUT), 50);
+    run_free(&run);
+    run_free(&plain);
+}
+
+static void a_file_that_cannot_grow_fails_the_run(void **state)
+{
+    (void)state;
+    enum { FITTING = 100 };
+    const struct path in = make_capture("in.pcap", 12, COUNT, 1500);
+    struct split_pcap pcap = split_pcap(in.text);
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    struct rlimit limit = {24 + 1, usual.rlim_max};
+    for (size_t i = 0; i < FITTING; i++)
+        limit.rlim_cur += 16 + pcap.records[i].length;
+    split_pcap_free(&pcap);
+
+    struct run run = {.source = open_file(in.text)};
+    const struct text name = text_of("dpdk:net_pcap0,tx_pcap=%s", scratch_path("full.pcap").text);
+    run.transmitter = open_transmitter(run.source, name.text, live_options().dpdk);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &limit);
+    run_start(&run);
+    const weir_status status = run_join(&run);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_int_equal(status, WEIR_ERROR_SYSTEM);
+    assert_contains(run.seen.error.message, "full.pcap");
+    assert_int_equal(weir_transmitter_count(run.transmitter, WEIR_PACKETS_SENT), FITTING);
+    run_free(&run);
+}
+
 static void an_endless_port_stops(void **state)
 {
     (void)state;
@@ -240,6 +292,8 @@ int main(int argc, char **argv)
         TEST_BY_ENGINES(a_ring_carries_a_file_to_another_source),
         cmocka_unit_test(a_frame_too_long_to_send_is_counted),
         cmocka_unit_test(a_frame_too_long_to_receive_is_counted),
+        cmocka_unit_test(a_file_port_keeps_nanoseconds_and_wire_lengths),
+        cmocka_unit_test(a_file_that_cannot_grow_fails_the_run),
         cmocka_unit_test(an_endless_port_stops),
         cmocka_unit_test(a_cut_file_fails_after_its_whole_packets),
         cmocka_unit_test(bad_inputs_say_what_is_wrong),

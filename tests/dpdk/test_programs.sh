@@ -22,3 +22,16 @@ copies=$(($(wc -l <"$scratch/why") - 1))
 [[ $(<"$scratch/said") =~ ^received\ 2000,\ sent\ ([0-9]+)$ ]]
 ((BASH_REMATCH[1] >= 2000 - copies && BASH_REMATCH[1] < 2000))
 echo "[       OK ] the command and the example"
+
+# net_memif joins two processes. Frames of any size get through, the last ones included.
+"$build/weir" generate -q -c 3000 --sizes 60-9000 -w "$scratch/jumbo.pcap"
+memif="dpdk:net_memif0,socket=$scratch/socket,socket-abstract=no"
+mkfifo "$scratch/log"
+timeout 60 "$build/weir" fingerprint --eal --no-pci -i "$memif,role=server" -c 3000 \
+    -w "$scratch/carried" 2>"$scratch/log" &
+exec 3<"$scratch/log"
+grep -q -m 1 'listening on' <&3
+"$build/weir" replay -q --eal --no-pci -r "$scratch/jumbo.pcap" --tx "$memif" --top-speed
+wait $!
+"$build/weir" fingerprint -q -r "$scratch/jumbo.pcap" -w - | cmp - "$scratch/carried"
+echo "[       OK ] jumbo frames through net_memif"
