@@ -44,6 +44,15 @@ void filter_destroy(struct filter *filter)
     free(filter);
 }
 
+/* libpcap would speak of "savefiles", even to one who reads an interface. */
+static const char *complaint_of(pcap_t *handle)
+{
+    return strstr(pcap_geterr(handle), "when reading savefiles")
+               ? "a filter sees only a frame's bytes, so it cannot test the direction or the "
+                 "interface; try 'ether src' or 'ether dst'"
+               : pcap_geterr(handle);
+}
+
 /* Compiles against an empty capture file. A handle from pcap_open_dead would need the DLT_ value,
  * and would match loopback headers as this host writes them rather than as any file may. */
 static weir_status compile(const char *expression, uint16_t link_type, bool is_swapped,
@@ -72,7 +81,7 @@ static weir_status compile(const char *expression, uint16_t link_type, bool is_s
         pcap_compile(handle, code, expression, false, 0) != 0)
         status = weir_fail(error, WEIR_ERROR_ARGUMENT, "bad filter for link type %s: %s",
                            pcap_datalink_val_to_description_or_dlt(pcap_datalink(handle)),
-                           pcap_geterr(handle));
+                           complaint_of(handle));
     pcap_close(handle);
     return status;
 }

@@ -249,6 +249,16 @@ static void a_filter_fails_only_on_a_link_type_that_has_packets(void **state)
     built_capture_free(&capture);
 }
 
+static void a_filter_on_direction_says_why_it_cannot_work(void **state)
+{
+    (void)state;
+    weir_error error;
+    weir_source *source;
+    assert_int_equal(weir_source_open_file(&source, "traces/sample.pcap", "inbound", &error),
+                     WEIR_ERROR_ARGUMENT);
+    assert_contains(error.message, "cannot test the direction");
+}
+
 static void a_filter_may_match_nothing_on_a_link_type(void **state)
 {
     (void)state;
@@ -337,6 +347,7 @@ int main(void)
         cmocka_unit_test(converts_each_time_resolution),
         cmocka_unit_test(the_limit_counts_packets_that_pass_the_filter),
         cmocka_unit_test(a_filter_fails_only_on_a_link_type_that_has_packets),
+        cmocka_unit_test(a_filter_on_direction_says_why_it_cannot_work),
         cmocka_unit_test(a_filter_may_match_nothing_on_a_link_type),
         cmocka_unit_test(bad_syntax_is_found_before_the_input_is_opened),
         cmocka_unit_test(agrees_with_libpcap_on_the_corpus),
