@@ -126,8 +126,7 @@ static enum reception report_ending(const struct dpdk_inlet *self, enum ending e
     else if (self->inlet.interface)
         netdev_fail_gone(error, device->reads);
     else
-        weir_fail(error, WEIR_ERROR_SYSTEM, "dpdk:%s was unplugged: start again once it is back",
-                  device->name);
+        port_fail_unplugged(self->port, error);
     return RECEPTION_FAILED;
 }
 

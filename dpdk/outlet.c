@@ -51,10 +51,7 @@ static bool refresh_link(struct dpdk_outlet *self, weir_error *error)
     self->refreshed_at = now;
     struct rte_eth_link link;
     self->is_up = rte_eth_link_get_nowait(self->port->id, &link) != 0 || link.link_status;
-    return !rte_eth_dev_is_removed(self->port->id) ||
-           !weir_fail(error, WEIR_ERROR_SYSTEM,
-                      "dpdk:%s was unplugged: start again once it is back",
-                      self->port->device.name);
+    return !rte_eth_dev_is_removed(self->port->id) || !port_fail_unplugged(self->port, error);
 }
 
 static bool fits(const struct dpdk_outlet *self, const weir_packet *packet)

@@ -202,3 +202,9 @@ void port_return(struct port *port, enum port_use use)
     close_if_unused(port);
     pthread_mutex_unlock(&lock);
 }
+
+weir_status port_fail_unplugged(const struct port *port, weir_error *error)
+{
+    return weir_fail(error, WEIR_ERROR_SYSTEM, "dpdk:%s was unplugged: start again once it is back",
+                     port->device.name);
+}

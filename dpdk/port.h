@@ -50,4 +50,6 @@ weir_status port_take(struct port **port, const char *text, struct port_request 
                       weir_error *error);
 void port_return(struct port *port, enum port_use use);
 
+weir_status port_fail_unplugged(const struct port *port, weir_error *error);
+
 #endif
