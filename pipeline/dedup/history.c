@@ -25,20 +25,32 @@ void history_init(struct history *history, uint64_t window, uint64_t capacity)
         .window = window, .epoch_bits = bits, .max_epochs = (uint32_t)(capacity >> bits)};
 }
 
+/* Off the start of a page. Otherwise each in an array of 64-byte frames would have the same offset
+ * in its page as its sighting, and the processor would make loads from one wait for stores to the
+ * other. */
+enum { SIGHTINGS_SHIFT = PAGE / 2 / sizeof(struct sighting) };
+
 static size_t sightings_size(const struct history *history)
 {
-    return history_epoch_size(history) * sizeof(struct sighting);
+    return (SIGHTINGS_SHIFT + history_epoch_size(history)) * sizeof(struct sighting);
 }
 
 static struct sighting *map_sightings(const struct history *history)
 {
-    return (struct sighting *)memory_map_huge(sightings_size(history));
+    struct sighting *memory = (struct sighting *)memory_map_huge(sightings_size(history));
+    return memory ? memory + SIGHTINGS_SHIFT : NULL;
+}
+
+static void unmap_sightings(const struct history *history, struct sighting *sightings)
+{
+    if (sightings)
+        memory_unmap(sightings - SIGHTINGS_SHIFT, sightings_size(history));
 }
 
 static void free_oldest(struct history *history)
 {
     struct epoch *epoch = history_epoch(history, history->first_held++);
-    memory_unmap(epoch->sightings, sightings_size(history));
+    unmap_sightings(history, epoch->sightings);
     free(epoch);
 }
 
@@ -51,7 +63,7 @@ void history_release(struct history *history)
         free(ring);
     }
     history->ring = NULL;
-    memory_unmap(history->spare, sightings_size(history));
+    unmap_sightings(history, history->spare);
     history->spare = NULL;
 }
 
@@ -99,7 +111,7 @@ void history_prepare(const struct history *history, uint64_t position, size_t co
     const uint64_t last = (position + count - 1) >> history->epoch_bits;
     const struct epoch *epoch = history_epoch(history, last);
     if (position <= last << history->epoch_bits && epoch->spare)
-        madvise(epoch->spare, sightings_size(history), MADV_POPULATE_WRITE);
+        madvise(epoch->spare - SIGHTINGS_SHIFT, sightings_size(history), MADV_POPULATE_WRITE);
 }
 
 static bool is_near(const struct history *history, int64_t time, const struct epoch *epoch)
