@@ -8,7 +8,7 @@
 
 #include <weir/packets.h>
 
-enum { MAX_BURST = 64 };
+enum { MAX_BURST = 64, MAX_ALIGNMENT = 64 };
 
 struct lane_entry {
     uint32_t offset; /* of the frame, in the lane's bytes */
@@ -40,6 +40,15 @@ struct lane {
     uint32_t offset;    /* of the next frame */
     uint64_t first_run; /* of this burst */
 };
+
+/* The next frame will start at a multiple of `alignment`, a power of two up to MAX_ALIGNMENT. Until
+ * another is added, the bytes up to the next such multiple after it may be written too. */
+static inline void lane_align(struct lane *lane, uint32_t alignment)
+{
+    const uint32_t gap = -lane->offset & (alignment - 1);
+    lane->offset += gap;
+    lane->end.byte += gap;
+}
 
 /* Gives the place for a frame's `length` bytes, which the driver then copies there. */
 static inline uint8_t *lane_add(struct lane *lane, int64_t time, uint32_t length,

@@ -55,7 +55,12 @@ struct cut {
     bool is_last;
 };
 
-enum live_state { LIVE_RECEIVING, LIVE_DRAINING, LIVE_HALTED };
+enum live_state {
+    LIVE_RECEIVING,
+    LIVE_DRAINING,
+    LIVE_ABANDONED, /* the run has returned, and what is left is lost */
+    LIVE_HALTED,    /* what is left was never asked for */
+};
 
 struct live {
     weir_source source;

@@ -37,7 +37,7 @@ static uint64_t frames_that_fit(const struct receiver *receiver)
     const struct lane *lane = &receiver->lane;
     const uint64_t bytes = lane->size - (lane->end.byte - receiver->freed.byte);
     const uint64_t entries = lane->entry_mask + 1 - (lane->end.entry - receiver->freed.entry);
-    const uint64_t frame = receiver->queue->inlet->max_frame;
+    const uint64_t frame = receiver->queue->inlet->max_frame + MAX_ALIGNMENT;
     if (bytes >= (MAX_BURST + 1) * frame)
         return smaller(entries, MAX_BURST);
     return bytes < frame ? 0 : smaller(entries, bytes / frame - 1);
@@ -187,13 +187,33 @@ static void take_turn(struct receiver *receiver)
         wait_for_frames(receiver);
 }
 
+/* The run has failed, so what still waits in the kernel or the NIC can only be counted. */
+static void discard_the_rest(struct receiver *receiver)
+{
+    struct queue *queue = receiver->queue;
+    uint64_t lost = 0;
+    for (enum reception reception = RECEIVED_SOME;
+         !receiver->has_ended && (reception == RECEIVED_SOME || reception == RECEIVED_ALL);) {
+        if (reception == RECEIVED_ALL)
+            pause_briefly(receiver);
+        weir_error error;
+        struct lane_entry entry;
+        struct lane_run run;
+        struct lane one = {queue->rings.bytes, &entry, &run, .size = queue->rings.size};
+        reception = queue->inlet->ops->receive(queue->inlet, queue->index, &one, 1, &error);
+        lost += one.end.entry;
+    }
+    queue->live->counts[WEIR_BUFFER_DROPS] += lost;
+}
+
 void *receiver_run(void *argument)
 {
     struct queue *queue = argument;
     struct receiver receiver = {.queue = queue, .lane = queue->rings, .now = nanoseconds_now()};
     prctl(PR_SET_NAME, "weir-receive");
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
-    for (enum live_state state = LIVE_RECEIVING; state != LIVE_HALTED && !is_done(&receiver);) {
+    enum live_state state = LIVE_RECEIVING;
+    while (state <= LIVE_DRAINING && !is_done(&receiver)) {
         take_turn(&receiver);
         state = queue->live->state;
         if (state != LIVE_RECEIVING && !receiver.is_shut && !receiver.has_ended) {
@@ -201,6 +221,8 @@ void *receiver_run(void *argument)
             receiver.is_shut = true;
         }
     }
+    if (state == LIVE_ABANDONED)
+        discard_the_rest(&receiver);
     count_drops(&receiver);
     return NULL;
 }

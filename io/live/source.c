@@ -31,18 +31,15 @@ void live_advance(struct live *live, enum live_state state)
     eventfd_write(live->wake_descriptor, 1);
 }
 
-static void halt(struct live *live)
+static void halt(struct live *live, enum live_state state)
 {
-    live_advance(live, LIVE_HALTED);
+    live_advance(live, state);
     for (; live->started_count > 0; live->started_count--)
         pthread_join(live->queues[live->started_count - 1].thread, NULL);
 }
 
-/* After a failure. Those past a limit were never asked for. */
 static void count_undelivered(struct live *live)
 {
-    if (live->source.has_limit && live->source.packets_wanted == 0)
-        return;
     for (const struct queue *queue = live->queues; queue < live->queues + live->queue_count;
          queue++)
         if (queue->runs_added > 0)
@@ -59,10 +56,12 @@ static void watch(weir_source *source, void (*notice)(void *context), void *cont
     live->notice_context = context;
     live->batch_weight = source->batch_size < most ? source->batch_size : most;
     pthread_mutex_unlock(&live->lock);
-    if (!notice) {
-        halt(live);
+    if (notice)
+        return;
+    const bool is_at_limit = source->has_limit && source->packets_wanted == 0;
+    halt(live, is_at_limit ? LIVE_HALTED : LIVE_ABANDONED);
+    if (!is_at_limit)
         count_undelivered(live);
-    }
 }
 
 static bool has_block(weir_source *source, uint64_t sequence)
@@ -95,7 +94,7 @@ static void stop(weir_source *source)
 static void close_live(weir_source *source)
 {
     struct live *live = (struct live *)source;
-    halt(live);
+    halt(live, LIVE_HALTED);
     for (size_t i = 0; i < source->live_input_count; i++) {
         live->inlets[i]->ops->close(live->inlets[i]);
         free((char *)live->inputs[i].name);

@@ -295,11 +295,11 @@ static void a_failed_sink_leaves_the_rest_counted(void **state)
     fake_offer(fake_inlets->queues, 1000);
     WAIT_UNTIL(run.delivered == 1000);
     run.fails = true;
-    fake_offer(fake_inlets->queues, 1000);
+    fake_offer(fake_inlets->queues, 30000);
     finish(&run, WEIR_ERROR_SYSTEM);
     assert_int_equal(weir_engine_counter(run.engine, WEIR_PACKETS_IN) +
                          weir_source_count(run.source, WEIR_BUFFER_DROPS),
-                     fake_inlets->queues->taken);
+                     31000);
     close_run(&run);
 }
 
