@@ -56,6 +56,8 @@ LINK_CHECKS := $(CHECKS) $(if $(SANITIZE),-Xlinker --disable-new-dtags)
 LINKER = $(CC) -pthread $(LINK_CHECKS) -Wl,--as-needed $(LDFLAGS)
 LINK = $(LINKER) -o $@
 
+# Prefetches for writing. Processors that lack the instruction pass over it.
+TUNING := $(if $(filter x86_64,$(ARCH)),-mprfchw)
 X86_SOURCES := $(wildcard kernels/*/avx*.c)
 CUDA_SOURCES := $(wildcard kernels/*/*.cu pipeline/device/cuda*.c bench/cuda*.c* bench/*/cuda*.c*)
 DPDK_SOURCES := $(wildcard dpdk/*.c examples/dpdk*.c bench/dpdk/*.c tests/dpdk/test_host.c tests/dpdk/test_nic_sizes.c)
@@ -178,14 +180,14 @@ clean:
 CHOICES := CC CFLAGS CPPFLAGS LDFLAGS WERROR SANITIZE ARCH OBJCOPY NVCC NVCCFLAGS CUDA_ARCHS DPDK
 quote = '$(subst ','\'',$(subst $$,$$$$,$(strip $(1))))'
 PRINT_SETTINGS = printf '%s\n' $(foreach name,$(CHOICES),$(call quote,$(name) = $($(name)))) \
-	$(call quote,IMPLIED_FLAGS = $(WARNINGS) $(CHECKS) $(PREPROCESS) $(CUDA_TARGETS))
+	$(call quote,IMPLIED_FLAGS = $(WARNINGS) $(CHECKS) $(TUNING) $(PREPROCESS) $(CUDA_TARGETS))
 $(BUILD)/settings.mk: FORCE | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	@$(PRINT_SETTINGS) | cmp -s - $@ || $(PRINT_SETTINGS) >$@
 
 $(BUILD)/obj/%.c.o: %.c $(BUILD)/settings.mk
 	@mkdir -p $(@D)
-	$(CC) -std=c11 -pthread -fPIC -MMD -MP $(PREPROCESS) $(WARNINGS) $(CHECKS) $(CFLAGS) $(flags_$<) -c $< -o $@
+	$(CC) -std=c11 -pthread -fPIC -MMD -MP $(PREPROCESS) $(WARNINGS) $(CHECKS) $(TUNING) $(CFLAGS) $(flags_$<) -c $< -o $@
 
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/settings.mk
 	@mkdir -p $(@D)

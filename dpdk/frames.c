@@ -4,7 +4,7 @@
 
 #include <weir/dpdk.h>
 
-enum { PIECE = 32 };
+#include "dpdk/copy.h"
 
 static void copy_any(struct lane *lane, const struct rte_mbuf *mbuf, struct frame_facts facts,
                      int64_t time, const struct frame_rules *rules)
@@ -23,20 +23,9 @@ static void copy_any(struct lane *lane, const struct rte_mbuf *mbuf, struct fram
         memcpy(out + WEIR_DPDK_TAG_PLACE, &facts.tag_type, sizeof facts.tag_type);
 }
 
-/* For the shortest frames, a call would cost more than the copy. */
-static inline void copy_bytes(uint8_t *to, const uint8_t *from, uint32_t size)
-{
-    if (size < PIECE || size > 2 * PIECE) {
-        memcpy(to, from, size);
-        return;
-    }
-    memcpy(to, from, PIECE);
-    memcpy(to + size - PIECE, from + size - PIECE, PIECE);
-}
-
 /* Copies the first mbufs that need nothing else, and gives their number. */
 static uint32_t copy_plain(struct lane *lane, struct rte_mbuf *const *mbufs, uint32_t count,
-                           int64_t time, const struct frame_rules *rules)
+                           int64_t time, const struct frame_rules *rules, bool streams)
 {
     const uint64_t special = WEIR_DPDK_STRIPPED | rules->time_flag;
     const uint32_t max_frame = rules->max_frame;
@@ -48,8 +37,10 @@ static uint32_t copy_plain(struct lane *lane, struct rte_mbuf *const *mbufs, uin
         const uint32_t length = mbuf->data_len;
         if ((mbuf->ol_flags & special) || length != mbuf->pkt_len || length > max_frame)
             break;
-        copy_bytes(lane_add(&own, time, length, length, WEIR_NO_DIRECTION),
-                   rte_pktmbuf_mtod(mbuf, const uint8_t *), length);
+        if (streams)
+            lane_align(&own, COPY_LINE);
+        copy_next(lane_add(&own, time, length, length, WEIR_NO_DIRECTION), mbufs + done,
+                  count - done, streams);
     }
     *lane = own;
     return done;
@@ -58,12 +49,12 @@ static uint32_t copy_plain(struct lane *lane, struct rte_mbuf *const *mbufs, uin
 void frames_copy(struct lane *lane, struct rte_mbuf *const *mbufs, const struct frame_facts *facts,
                  uint32_t count, int64_t time, const struct frame_rules *rules)
 {
-    for (uint32_t i = 0; i < count; i++)
-        __builtin_prefetch(rte_pktmbuf_mtod(mbufs[i], const void *));
+    const bool streams = copy_begin(mbufs, count);
     for (uint32_t i = 0; i < count; i++) {
         if (!facts)
-            i += copy_plain(lane, mbufs + i, count - i, time, rules);
+            i += copy_plain(lane, mbufs + i, count - i, time, rules, streams);
         if (i < count)
             copy_any(lane, mbufs[i], facts ? facts[i] : (struct frame_facts){0}, time, rules);
     }
+    copy_end(streams);
 }

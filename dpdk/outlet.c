@@ -98,10 +98,16 @@ static void pad(struct rte_mbuf *mbuf, uint32_t length)
 static uint32_t send_fitting(struct dpdk_outlet *self, const weir_packet *packets, uint32_t count)
 {
     struct rte_mbuf *mbufs[MAX_BURST];
-    while (count > 0 && rte_pktmbuf_alloc_bulk(self->port->send_pool, mbufs, count) != 0)
+    while (count > 0 && rte_mempool_get_bulk(self->port->send_pool, (void **)mbufs, count) != 0)
         count /= 2;
+    /* rte_pktmbuf_alloc_bulk would wait in turn for each one that another core has freed. */
+    for (uint32_t i = 0; i < count; i++) {
+        __builtin_prefetch(mbufs[i], 1);
+        __builtin_prefetch(&mbufs[i]->next, 1);
+        __builtin_prefetch((char *)(mbufs[i] + 1) + RTE_PKTMBUF_HEADROOM, 1);
+    }
     for (uint32_t i = 0; i < count; i++)
-        __builtin_prefetch(rte_pktmbuf_mtod(mbufs[i], void *), 1);
+        rte_pktmbuf_reset(mbufs[i]);
     uint16_t filled = 0;
     for (; filled < count && fill(self, mbufs[filled], &packets[filled]); filled++)
         if (packets[filled].length < self->port->sendable.padded)

@@ -6,6 +6,7 @@
 
 #include "bench/dpdk/cuda_gather.h"
 #include "bench/dpdk/rows.h"
+#include "dpdk/copy.h"
 #include "io/generate_record.h"
 #include "io/memory.h"
 
@@ -115,18 +116,18 @@ static uint64_t receive_batch(struct uploader *self, struct slot *slot, uint32_t
             die("the port ran dry");
         for (size_t i = 0; i < BURST; i++)
             rte_mbuf_prefetch_part1(mbufs[i]);
-        for (size_t i = 0; copies && i < BURST; i++)
-            rte_prefetch0(rte_pktmbuf_mtod(mbufs[i], const void *));
+        const bool streams = copies && copy_begin(mbufs, BURST);
         for (size_t i = 0; i < BURST; i++) {
             const uint8_t *frame = rte_pktmbuf_mtod(mbufs[i], const uint8_t *);
             const uint32_t length = mbufs[i]->data_len;
             slot->frames[done + i] =
                 (struct gathered_frame){(uint32_t)(frame - queue->memory), to, length};
             if (copies)
-                memcpy(slot->staged + to, frame, length);
-            to += (length + GATHER_WORD - 1) / GATHER_WORD * GATHER_WORD;
+                copy_next(slot->staged + to, mbufs + i, BURST - (uint32_t)i, streams);
+            to += (length + COPY_LINE - 1) / COPY_LINE * COPY_LINE;
             bytes += length;
         }
+        copy_end(streams);
         if (copies)
             rte_pktmbuf_free_bulk(mbufs, BURST);
     }

@@ -73,8 +73,9 @@ static void fill_mbuf(struct rte_mempool *pool, void *context, void *object, uns
     struct rte_mbuf *mbuf = object;
     rte_pktmbuf_init(pool, NULL, mbuf, index);
     mbuf->buf_addr = memcpy(filling->next_frame, record + TRACE_RECORD_HEADER, length);
-    mbuf->pkt_len = mbuf->data_len = mbuf->buf_len = (uint16_t)length;
-    filling->next_frame += RTE_CACHE_LINE_ROUNDUP((size_t)length);
+    mbuf->pkt_len = mbuf->data_len = (uint16_t)length;
+    mbuf->buf_len = (uint16_t)RTE_CACHE_LINE_ROUNDUP((size_t)length);
+    filling->next_frame += mbuf->buf_len;
 }
 
 /* The headers come first, and then the frames, each starting on a cache line. */

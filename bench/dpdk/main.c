@@ -118,6 +118,10 @@ int main(int argc, char **argv)
     settings.uses[WEIR_BACKEND_CUDA] = settings.uses[WEIR_BACKEND_CUDA] && has_gpu();
     if (!settings.uses[WEIR_BACKEND_CPU] && !settings.uses[WEIR_BACKEND_CUDA])
         die("that back end is not here");
+    /* Long frames take more copying, and less of the engine. */
+    const uint32_t queues_for_mixed =
+        settings.queues ? settings.queues
+                        : RTE_MIN((5 * core_count() + 3) / 8, (uint32_t)MAX_FEED_QUEUES);
     if (!settings.queues)
         settings.queues = RTE_MIN(core_count() / 3 + 1, (uint32_t)MAX_FEED_QUEUES);
     start_eal();
@@ -129,7 +133,7 @@ int main(int argc, char **argv)
     if (rows & 1U << SMALL)
         row_rate(settings.queues, 64, 20 * MILLION);
     if (rows & 1U << MIXED)
-        row_rate(settings.queues, MIXED_SIZES, 7 * MILLION);
+        row_rate(queues_for_mixed, MIXED_SIZES, 7 * MILLION);
     if (rows & 1U << DELAY)
         row_delay();
 #ifdef WEIR_WITH_CUDA
