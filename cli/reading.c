@@ -101,7 +101,7 @@ static weir_status run_to_the_end(struct reading *reading, weir_error *error)
         status = stopping_begin(reading->source, option_number(options, OPTION_DURATION), error);
     if (status == WEIR_OK)
         status = run_steps(reading, error);
-    int signal = stopping_end();
+    int signal = reading->signal = stopping_end();
     reading->account = account_close(&reading->meters);
     progress_stop(&progress, &reading->account);
     return status == WEIR_OK && signal ? judge_signal(reading, signal, error) : status;
@@ -118,9 +118,16 @@ static weir_status run_and_report(struct reading *reading, double start, weir_er
 {
     weir_status status = run_to_the_end(reading, error);
     double seconds = seconds_now() - start;
-    status = outputs_close(&reading->outputs, make_report(reading, seconds), status, error);
-    if (!option_is_set(reading->options, OPTION_QUIET) && deserves_summary(reading, status))
+    json_t *report = make_report(reading, seconds);
+    if (reading->signal)
+        json_object_set_new(report, "signal", json_sprintf("SIG%s", sigabbrev_np(reading->signal)));
+    status = outputs_close(&reading->outputs, report, status, error);
+    if (!option_is_set(reading->options, OPTION_QUIET) && deserves_summary(reading, status)) {
         print_summary(reading, seconds);
+        if (status == WEIR_OK && reading->outputs.is_cut_short)
+            print_notice("stopped by SIG%s, so this covers only the input so far",
+                         sigabbrev_np(reading->signal));
+    }
     print_losses(&reading->account);
     return status;
 }

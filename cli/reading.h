@@ -9,6 +9,7 @@
 struct reading {
     const struct options *options;
     const struct reading_steps *steps;
+    int signal;    /* that ended the run, or 0 */
     void *context; /* the command's own */
     weir_engine *engine;
     weir_source *source;

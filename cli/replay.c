@@ -1,4 +1,5 @@
 /* weir replay */
+#include <math.h>
 #include <stdio.h>
 
 #include "cli/reading.h"
@@ -7,6 +8,8 @@
 /* Twice deduplication's default window, so that a deduplicator downstream does not take one pass
  * for copies of the one before, even after some jitter. */
 enum { MIN_LOOP_PERIOD = 100 * 1000 * 1000 };
+
+#define LONGEST_PERIOD 1e15 /* nanoseconds, for a speed beyond reason */
 
 struct replay {
     weir_sink transmitter;
@@ -91,7 +94,7 @@ weir_status run_replay(const struct options *options, weir_error *error)
     if (choose_pace(options, &steps.pace, error) != WEIR_OK)
         return error->status;
     if (steps.pace.kind == WEIR_PACE_RECORDED)
-        steps.loop.min_period = MIN_LOOP_PERIOD;
+        steps.loop.min_period = (uint64_t)fmin(MIN_LOOP_PERIOD * steps.pace.rate, LONGEST_PERIOD);
 
     struct replay replay = {0};
     weir_status status = run_reading(options, &steps, &replay, error);

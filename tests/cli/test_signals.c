@@ -69,7 +69,10 @@ static void a_loop_ends_well_on_either_signal(void **state)
     static const int signals[] = {SIGINT, SIGTERM};
     for (size_t at = 0; at < COUNT_OF(signals); at++) {
         struct stalled stalled = stall(*state, "--loop", "0");
-        assert_null(json_object_get(interrupt(stalled, signals[at], 0), "error"));
+        const json_t *stats = interrupt(stalled, signals[at], 0);
+        assert_null(json_object_get(stats, "error"));
+        assert_string_equal(stats_text(stats, "signal"), at == 0 ? "SIGINT" : "SIGTERM");
+        assert_contains(stalled.run->printed, "only the input so far");
         assert_contains(stalled.run->printed, " packets in, ");
     }
 }

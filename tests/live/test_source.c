@@ -294,8 +294,10 @@ static void a_failed_sink_leaves_the_rest_counted(void **state)
     start(&run);
     fake_offer(fake_inlets->queues, 1000);
     WAIT_UNTIL(run.delivered == 1000);
-    run.fails = true;
+    run.is_stalled = true;
     fake_offer(fake_inlets->queues, 30000);
+    run.fails = true;
+    run.is_stalled = false;
     finish(&run, WEIR_ERROR_SYSTEM);
     assert_int_equal(weir_engine_counter(run.engine, WEIR_PACKETS_IN) +
                          weir_source_count(run.source, WEIR_BUFFER_DROPS),
