@@ -21,6 +21,7 @@ enum {
 struct live;
 
 /* Each group of fields has one writer, and so its own cache line. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps threads off one cache line
 struct queue {
     struct live *live;
     struct inlet *inlet;
@@ -62,6 +63,7 @@ enum live_state {
     LIVE_HALTED,    /* what is left was never asked for */
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps threads off one cache line
 struct live {
     weir_source source;
     struct queue queues[MAX_QUEUES];
@@ -136,8 +138,8 @@ weir_status live_open(weir_source **source, const char *const *names, size_t cou
 /* Moves the state on, and wakes the receivers. */
 void live_advance(struct live *live, enum live_state state);
 
-/* A queue's thread. */
-void *receiver_run(void *queue);
+/* A queue's thread. It takes the struct queue. */
+void *receiver_run(void *argument);
 
 /* Makes every cut that is due, unless another thread is at it. `is_urgent` waives the delay. */
 void cutter_run(struct live *live, uint64_t now, bool is_urgent);
@@ -146,7 +148,7 @@ bool all_queues_have_ended(const struct live *live);
 /* As in struct source_ops. */
 struct block *live_create_block(void *buffer, size_t batch_size);
 void live_destroy_block(struct block *block);
-void live_fill(weir_source *source, struct block *block, uint64_t sequence);
-void live_release(struct block *block);
+void live_fill(weir_source *source, struct block *base, uint64_t sequence);
+void live_release(struct block *base);
 
 #endif

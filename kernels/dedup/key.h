@@ -193,9 +193,10 @@ PORTABLE_INLINE void describe_content(struct sighting *sighting, struct key *key
 }
 
 /* Fills `key`, which may point into `notes`, and all of `sighting` but its digest. */
-PORTABLE_INLINE void describe_packet(struct sighting *sighting, struct key *key,
-                                     uint64_t notes[KEY_MAX_NOTES], const weir_packet *packet,
-                                     const struct key_rule *rule)
+PORTABLE_INLINE void
+describe_packet(struct sighting *sighting, struct key *key,
+                uint64_t notes[KEY_MAX_NOTES], // NOLINT: written through `point`
+                const weir_packet *packet, const struct key_rule *rule)
 {
     const uint32_t wire_length =
         packet->wire_length > packet->length ? packet->wire_length : packet->length;

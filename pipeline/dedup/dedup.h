@@ -37,6 +37,7 @@ struct shard {
     struct sighting *samples; /* these outlast the history, to show copies that come too late */
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps threads off one cache line
 struct weir_dedup {
     uint64_t setting[DEDUP_SETTINGS];
     uint32_t shard_count; /* 0 until started */

@@ -65,7 +65,7 @@ static int latest_first(const void *a, const void *b)
 static uint32_t gather(struct evidence_group *group, uint32_t limit, int64_t now, uint64_t position)
 {
     uint32_t count = 0;
-    for (uint32_t i = 0; i < group->slot_count; i++) {
+    for (uint32_t i = 0; group->slots && i < group->slot_count; i++) {
         const struct proven *proven = &group->slots[i];
         if (proven->count > 0 && (time_apart(now, proven->time) <= EVIDENCE_LAPSE ||
                                   position - proven->position < RECENT_PACKETS))

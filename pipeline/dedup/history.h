@@ -30,6 +30,7 @@ struct epoch_ring {
     struct epoch *epochs[];
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps threads off one cache line
 struct history {
     uint64_t window;
     uint32_t epoch_bits, max_epochs;

@@ -26,7 +26,7 @@ struct piece {
 weir_status piece_cut(struct piece *piece, const struct cutting *cutting,
                       const weir_packet *packets, size_t first, size_t end, weir_error *error);
 
-void piece_fill(struct block *block, const struct piece *piece);
+void piece_fill(struct block *base, const struct piece *piece);
 
 /* As in struct source_ops. */
 size_t piece_buffer_size(size_t batch_size);

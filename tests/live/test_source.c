@@ -139,7 +139,9 @@ static uint64_t script_at_random(uint64_t *seed, uint32_t inputs, uint32_t queue
             queue->seed = random_next(seed);
             queue->first_time = random_between(seed, 0, 100000);
             queue->step = random_between(seed, 0, 2000);
-            total += queue->offered = random_between(seed, 0, 5000000 / (fake->max_length + 100));
+            const uint32_t count = random_between(seed, 0, 5000000 / (fake->max_length + 100));
+            queue->offered = count;
+            total += count;
         }
     }
     return total;
