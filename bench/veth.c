@@ -139,9 +139,8 @@ static void bench_loss(const char *weir, const char *const *sender, uint64_t cop
 {
     double seconds;
     const char *out = scratch_path(SCRATCH_OUTPUT);
-    json_t *stats = listen_during(WORDS(weir, "dedup", "-q", "-i", "near", "-w", out, "--window",
-                                        "250ms", "--stats-json", "-"),
-                                  sender, &seconds);
+    json_t *stats = listen_during(
+        WORDS(weir, "dedup", "-q", "-i", "near", "-w", out, "--stats-json", "-"), sender, &seconds);
     const uint64_t lost = stats_count(stats, "capture_drops") + stats_count(stats, "buffer_drops");
     const uint64_t duplicates = stats_count(stats, "duplicates");
     if (extent_of(out).packets + duplicates + lost != PACKETS)
