@@ -42,7 +42,7 @@ MODULE := $(if $(DPDK),$(BUILD)/$(MODULE_NAME))
 HEADERS := $(wildcard include/weir/*.h)
 
 PACKAGES := gcc g++ binutils pkgconf libc6-dev libpcap-dev libinih-dev libjansson-dev libcmocka-dev \
-	zlib1g-dev libzstd-dev liblz4-dev liblzma-dev libbz2-dev
+	zlib1g-dev libzstd-dev liblz4-dev liblzma-dev libbz2-dev libxxhash-dev
 # libdpdk-dev brings every driver, the virtual ones included.
 TEST_PACKAGES := tshark zstd lz4 xz-utils bzip2 libdpdk-dev tcpreplay tcpdump ethtool iproute2 iperf3
 
@@ -50,7 +50,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wundef -Wvla -Wwrite-strings $(if $(WERROR),-Werror)
 CHECKS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 PREPROCESS = -D_GNU_SOURCE -Iinclude -I. $(CUDA_CPPFLAGS) $(CPPFLAGS)
-LIBRARIES = -lpcap -lz -lzstd -llz4 -llzma -lbz2 $(CUDA_LIBRARIES) -ldl -lm
+LIBRARIES = -lpcap -lz -lzstd -llz4 -llzma -lbz2 -lxxhash $(CUDA_LIBRARIES) -ldl -lm
 # A sanitizer makes each call of dlopen itself, and sees only the older kind of run path.
 LINK_CHECKS := $(CHECKS) $(if $(SANITIZE),-Xlinker --disable-new-dtags)
 LINKER = $(CC) -pthread $(LINK_CHECKS) -Wl,--as-needed $(LDFLAGS)

@@ -308,12 +308,10 @@ void file_source_rewind(weir_source *source)
 static weir_status read_header(struct file_source *file, weir_error *error)
 {
     uint8_t *header = file->header;
-    uint32_t size = 0;
-    for (struct input_read read = {0}; size < CAPTURE_HEADER_SIZE && !read.ended;) {
-        if (input_read(file->input, size, header + size, CAPTURE_HEADER_SIZE - size, &read, error))
-            return add_place(file, error);
-        size += (uint32_t)read.size;
-    }
+    struct input_read read;
+    if (input_read_fully(file->input, 0, header, CAPTURE_HEADER_SIZE, &read, error))
+        return add_place(file, error);
+    const size_t size = read.size;
 
     const struct capture_format *format = pcap_format_of(header);
     if (!format)

@@ -24,7 +24,7 @@ struct input {
     char *name;
     int descriptor;
     int interruption; /* an eventfd; -1 for a regular file, which never waits */
-    bool seekable, compressed;
+    bool seekable, compressed, is_raw;
     uint64_t start, size; /* of a seekable input within its file */
     off_t position;       /* of the descriptor, while it is given up */
 
@@ -176,6 +176,20 @@ weir_status input_read(struct input *input, uint64_t offset, uint8_t *bytes, siz
     return failure->status;
 }
 
+weir_status input_read_fully(struct input *input, uint64_t offset, uint8_t *bytes, size_t capacity,
+                             struct input_read *read, weir_error *error)
+{
+    *read = (struct input_read){0};
+    weir_status status = WEIR_OK;
+    while (status == WEIR_OK && read->size < capacity && !read->ended) {
+        struct input_read more;
+        status = input_read(input, offset + read->size, bytes + read->size, capacity - read->size,
+                            &more, error);
+        *read = (struct input_read){read->size + more.size, more.ended};
+    }
+    return status;
+}
+
 /* The steps of opening return false, with errno, on failure. */
 
 static int open_for_reading(const char *path)
@@ -208,7 +222,7 @@ static bool start_regular_file(struct input *input, off_t file_size)
     size_t size = 0;
     if (!read_at(input, 0, magic, sizeof magic, &size))
         return false;
-    input->compressed = codec_recognizes(magic, size);
+    input->compressed = !input->is_raw && codec_recognizes(magic, size);
     input->seekable = !input->compressed;
     if (input->seekable && file_size > position)
         input->size = (uint64_t)(file_size - position);
@@ -231,7 +245,7 @@ static bool start_stream(struct input *input)
     while (input->flow == FLOWING && input->held_size < CODEC_MAGIC_SIZE)
         if (!hold_more(input, true, CODEC_MAGIC_SIZE, &fetched))
             return false;
-    input->compressed = codec_recognizes(input->held, input->held_size);
+    input->compressed = !input->is_raw && codec_recognizes(input->held, input->held_size);
     return true;
 }
 
@@ -256,13 +270,15 @@ static bool start_reading(struct input *input)
     return start_stream(input);
 }
 
-weir_status input_open(struct input **input, const char *path, weir_error *error)
+static weir_status open_input(struct input **input, const char *path, bool is_raw,
+                              weir_error *error)
 {
     *input = NULL;
     struct input *opened = malloc(sizeof *opened + HELD_CAPACITY);
     if (!opened)
         return weir_fail_errno(error, "cannot open %s", path);
-    *opened = (struct input){.descriptor = -1, .interruption = -1, .held = opened->buffer};
+    *opened = (struct input){
+        .descriptor = -1, .interruption = -1, .is_raw = is_raw, .held = opened->buffer};
 
     if (!open_descriptor(opened, path) || !start_reading(opened)) {
         weir_status status =
@@ -272,6 +288,16 @@ weir_status input_open(struct input **input, const char *path, weir_error *error
     }
     *input = opened;
     return WEIR_OK;
+}
+
+weir_status input_open(struct input **input, const char *path, weir_error *error)
+{
+    return open_input(input, path, false, error);
+}
+
+weir_status input_open_raw(struct input **input, const char *path, weir_error *error)
+{
+    return open_input(input, path, true, error);
 }
 
 void input_suspend(struct input *input)

@@ -14,6 +14,9 @@ struct input;
  * Its messages name the input. */
 weir_status input_open(struct input **input, const char *path, weir_error *error);
 
+/* The same, but nothing is decompressed. */
+weir_status input_open_raw(struct input **input, const char *path, weir_error *error);
+
 /* Between reads, a regular file that was opened by name can give up its descriptor. Whether the
  * name still leads to that file is for the caller to check. */
 void input_suspend(struct input *input);
@@ -45,6 +48,10 @@ struct input_read {
  * WEIR_ERROR_DAMAGED. Messages give the cause alone: the caller adds the name and the offset. */
 weir_status input_read(struct input *input, uint64_t offset, uint8_t *bytes, size_t capacity,
                        struct input_read *read, weir_error *error);
+
+/* The same, but it waits out a pipe's pauses. */
+weir_status input_read_fully(struct input *input, uint64_t offset, uint8_t *bytes, size_t capacity,
+                             struct input_read *read, weir_error *error);
 
 /* From any thread: a read that waits on a pipe, now or later, returns as if the input had ended.
  * A compressed stream that is left unfinished this way is not an error. */

@@ -32,6 +32,17 @@ static bool apply_limit(weir_source *source, struct block *block)
     return true;
 }
 
+weir_status source_check_unused(const weir_source *source, enum block_kind kind, weir_error *error)
+{
+    static const char *const names[] = {"packets", "bytes to encode", "an encoded stream"};
+    if (source->gives != kind)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "this needs a source of %s, not of %s",
+                         names[kind], names[source->gives]);
+    if (source->has_run)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "a source can be run only once");
+    return WEIR_OK;
+}
+
 weir_status source_seal(weir_source *source, struct block *block, weir_error *error)
 {
     weir_status status = source->ops->seal(source, block, error);
@@ -46,12 +57,14 @@ weir_status source_seal(weir_source *source, struct block *block, weir_error *er
     block->is_last |= status != WEIR_OK;
     block->packets.first_number = source->packets_sealed + 1;
     source->packets_sealed += block->packets.count;
+    block->position = source->bytes_sealed;
+    source->bytes_sealed += block->input_bytes;
     return status;
 }
 
 void weir_source_set_limit(weir_source *source, uint64_t count)
 {
-    source->has_limit = true;
+    source->has_limit = source->gives == BLOCKS_OF_PACKETS;
     source->packets_wanted = count;
 }
 

@@ -14,6 +14,21 @@
 /* A source keeps this many bytes readable before and after a block's packets. */
 enum { BLOCK_PADDING = 128 };
 
+/* What a source gives, and a stage takes. */
+enum block_kind {
+    BLOCKS_OF_PACKETS,
+    BLOCKS_OF_BYTES,  /* no packets, only the range from data_begin to data_end */
+    BLOCKS_OF_FRAMES, /* of an encoded stream, in that range */
+};
+
+/* Blocks of bytes are cut into these, from their start. */
+enum { BYTE_UNIT = 256 << 10 };
+
+static inline size_t units_in(size_t size)
+{
+    return (size + BYTE_UNIT - 1) / BYTE_UNIT;
+}
+
 struct data_range {
     uint32_t begin, end;
 };
@@ -29,6 +44,7 @@ struct block {
     weir_packets packets;
     uint32_t data_begin, data_end; /* the range of packets.data that holds every packet */
     uint64_t input_bytes;          /* that the block has used up */
+    uint64_t position;             /* the input bytes of all the blocks before it */
     uint32_t notes_left_out;       /* pcapng blocks that a merge could not take along */
     bool is_last;
     bool is_cold;           /* filling did not bring the packets into the cache */
@@ -41,6 +57,16 @@ struct block {
     const uint32_t *packed_offset;
     const struct arrival *arrivals; /* in packet order; NULL if they arrive with the fill */
 };
+
+static inline const uint8_t *block_bytes(const struct block *block)
+{
+    return block->packets.data + block->data_begin;
+}
+
+static inline uint32_t block_size(const struct block *block)
+{
+    return block->data_end - block->data_begin;
+}
 
 struct source_ops {
     /* The memory that a block wants from the pool, which pins it for the device. */
@@ -80,6 +106,7 @@ struct live_input {
 /* The start of each source's own structure. */
 struct weir_source {
     const struct source_ops *ops;
+    enum block_kind gives;
     bool is_sequential; /* a block can be filled only when the one before it is sealed */
     uint64_t size;      /* 0 if unknown */
     /* The first 24 bytes of a capture, or NULL. With it, the blocks' ranges from data_begin to
@@ -102,9 +129,12 @@ struct weir_source {
     bool has_limit;
     bool stops_at_limit;     /* by itself, so any failure that it reports came before */
     uint64_t packets_wanted; /* still to pass the filter, if there is a limit */
-    uint64_t packets_sealed;
+    uint64_t packets_sealed, bytes_sealed;
     bool has_run;
 };
+
+/* Fails unless the source gives that kind, and has not been run. */
+weir_status source_check_unused(const weir_source *source, enum block_kind kind, weir_error *error);
 
 /* The source's own seal, then packet numbers and the limit. */
 weir_status source_seal(weir_source *source, struct block *block, weir_error *error);

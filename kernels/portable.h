@@ -5,9 +5,18 @@
 #ifdef __CUDACC__
 #define HOST_AND_DEVICE __host__ __device__
 #define UNROLLED_ON_HOST
+#define UNROLLED_FULLY
 #else
 #define HOST_AND_DEVICE
 #define UNROLLED_ON_HOST _Pragma("GCC unroll 2")
+#define UNROLLED_FULLY UNROLLED
+#endif
+
+/* In code that a whole warp runs as one, the lane that stores. */
+#ifdef __CUDA_ARCH__
+#define IS_FIRST_LANE (threadIdx.x % 32 == 0)
+#else
+#define IS_FIRST_LANE 1
 #endif
 
 /* Marks a function that is written once and compiled for both the host and the GPU. */

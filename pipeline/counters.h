@@ -9,7 +9,7 @@
 #include "io/clock.h"
 #include "pipeline/latency.h"
 
-enum { COUNTERS = WEIR_RUN_NANOSECONDS + 1 };
+enum { COUNTERS = WEIR_OUTPUT_BYTES + 1 };
 
 struct counters {
     _Atomic uint64_t value[COUNTERS];

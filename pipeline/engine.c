@@ -138,7 +138,7 @@ weir_status weir_engine_activate(weir_engine *engine, weir_error *error)
     return status;
 }
 
-static weir_status plan_job(weir_engine *engine, weir_source *source, const weir_sink *sink,
+weir_status engine_plan_job(weir_engine *engine, weir_source *source, const weir_sink *sink,
                             struct job *job, weir_error *error)
 {
     for (size_t counter = 0; counter < COUNTERS; counter++)
@@ -170,21 +170,24 @@ weir_status weir_engine_run(weir_engine *engine, weir_source *source, const weir
                             weir_error *error)
 {
     struct job job = {.stage = &fingerprint_stage};
-    return plan_job(engine, source, sink, &job, error) ? error->status : run_job(&job, error);
+    return engine_plan_job(engine, source, sink, &job, error) ? error->status
+                                                              : run_job(&job, error);
 }
 
 weir_status weir_engine_dedup(weir_engine *engine, weir_dedup *dedup, weir_source *source,
                               const weir_sink *sink, weir_error *error)
 {
     struct job job = {.dedup = dedup};
-    return plan_job(engine, source, sink, &job, error) ? error->status : run_dedup(job, error);
+    return engine_plan_job(engine, source, sink, &job, error) ? error->status
+                                                              : run_dedup(job, error);
 }
 
 weir_status weir_engine_forward(weir_engine *engine, weir_source *source, const weir_sink *sink,
                                 weir_error *error)
 {
     struct job job = {.stage = &forward_stage};
-    return plan_job(engine, source, sink, &job, error) ? error->status : run_job(&job, error);
+    return engine_plan_job(engine, source, sink, &job, error) ? error->status
+                                                              : run_job(&job, error);
 }
 
 uint64_t weir_engine_latency(const weir_engine *engine, double share)

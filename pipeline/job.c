@@ -1,8 +1,10 @@
 #include "pipeline/job.h"
 
-static bool is_empty(const struct batch *batch)
+static bool is_empty(const struct job *job, const struct batch *batch)
 {
-    return batch->block->packets.count == 0;
+    if (job->stage->takes == BLOCKS_OF_PACKETS)
+        return batch->block->packets.count == 0;
+    return block_size(batch->block) == 0;
 }
 
 static struct tally tally_packets(const weir_packets *packets)
@@ -37,7 +39,8 @@ void job_fill(const struct job *job, struct batch *batch, uint64_t sequence)
 
 weir_status job_admit(const struct job *job, struct batch *batch, weir_error *error)
 {
-    return job->stage->admit && !is_empty(batch) ? job->stage->admit(job, batch, error) : WEIR_OK;
+    return job->stage->admit && !is_empty(job, batch) ? job->stage->admit(job, batch, error)
+                                                      : WEIR_OK;
 }
 
 weir_status job_run_part(const struct job *job, uint32_t stream, struct batch *batch,
@@ -46,21 +49,29 @@ weir_status job_run_part(const struct job *job, uint32_t stream, struct batch *b
     if (batch->part == 0)
         batch->tally = tally_packets(&batch->block->packets);
     batch->has_more = false;
-    return is_empty(batch) ? WEIR_OK : job->stage->run(job, stream, batch, error);
+    return is_empty(job, batch) ? WEIR_OK : job->stage->run(job, stream, batch, error);
 }
 
 weir_status job_settle(const struct job *job, uint32_t shard, struct batch *batch,
                        weir_error *error)
 {
-    return is_empty(batch) ? WEIR_OK : job->stage->settle(job, shard, batch, error);
+    return is_empty(job, batch) ? WEIR_OK : job->stage->settle(job, shard, batch, error);
+}
+
+void job_finish(const struct job *job, struct batch *batch)
+{
+    if (!is_empty(job, batch))
+        job->stage->finish(job, batch);
 }
 
 weir_status job_deliver_part(const struct job *job, const struct batch *batch, weir_error *error)
 {
     static const weir_verdict none;
+    if (job->stage->deliver && !is_empty(job, batch))
+        return job->stage->deliver(job, batch, error);
     if (!job->sink)
         return WEIR_OK;
-    if (!is_empty(batch)) {
+    if (!is_empty(job, batch)) {
         const weir_results results = batch_results(batch);
         return job->sink->deliver(job->sink->context, &results, batch->rendered,
                                   batch->rendered_size, error);
@@ -85,7 +96,7 @@ weir_status job_commit(const struct job *job, struct batch *batch, weir_error *e
     counter_add(counters, WEIR_BYTES_IN, batch->tally.bytes);
     counter_add(counters, WEIR_PACKETS_FILTERED, batch->tally.filtered);
     count_latencies(&counters->latencies, batch);
-    if (job->stage->retire && !is_empty(batch))
+    if (job->stage->retire && !is_empty(job, batch))
         job->stage->retire(job, batch);
 
     if (job->source->ops->release)

@@ -16,6 +16,7 @@ struct job {
     const struct stage *stage;
     uint32_t shards;   /* 0 unless the stage settles */
     weir_dedup *dedup; /* for dedup_stage */
+    void *state;       /* of any other stage */
 };
 
 /* In parallel. */
@@ -31,6 +32,9 @@ weir_status job_run_part(const struct job *job, uint32_t stream, struct batch *b
 /* In order within the shard, after the last part. */
 weir_status job_settle(const struct job *job, uint32_t shard, struct batch *batch,
                        weir_error *error);
+
+/* In parallel, after every shard. Only for a stage that finishes. */
+void job_finish(const struct job *job, struct batch *batch);
 
 /* In order: gives a part to the sink. */
 weir_status job_deliver_part(const struct job *job, const struct batch *batch, weir_error *error);

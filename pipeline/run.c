@@ -41,8 +41,8 @@ static uint32_t batches_for_each(const struct job *job, uint32_t threads, size_t
 
 weir_status run_job(const struct job *job, weir_error *error)
 {
-    if (job->source->has_run)
-        return weir_fail(error, WEIR_ERROR_ARGUMENT, "a source can be run only once");
+    if (source_check_unused(job->source, job->stage->takes, error))
+        return error->status;
     job->source->has_run = true;
 
     /* A small file should not pay for memory and threads that it cannot use. */
@@ -65,6 +65,8 @@ weir_status run_job(const struct job *job, weir_error *error)
     uint64_t start = nanoseconds_now();
     struct pool pool;
     weir_status status = pool_create(&pool, &plan, threads * batches_each, error);
+    if (status == WEIR_OK && job->stage->start)
+        status = job->stage->start(job, plan.batch_size, pool.count, error);
     uint64_t ready = nanoseconds_now();
     if (status == WEIR_OK)
         status = scheduler_run(job, pool.batches, threads, batches_each, error);

@@ -4,7 +4,8 @@
  * waits for a slower one while it has a batch to work on.
  *
  * A stage with state adds a step before the commit: each shard of the state settles the batches in
- * order. Any thread takes a shard through all the batches that have run.
+ * order. Any thread takes a shard through all the batches that have run. The stage may then
+ * finish each batch in parallel, on any thread.
  *
  * Batches are sealed, started and committed oldest first. The oldest can therefore always go on,
  * which lets a batch with too many results wait for its turn and deliver them part by part. */
@@ -18,7 +19,7 @@
 
 enum { BACKLOG_SHARE = 8 }; /* of the slots */
 
-enum slot_state { FREE, FILLING, FILLED, SEALED, RUNNING, DONE };
+enum slot_state { FREE, FILLING, FILLED, SEALED, RUNNING, DONE, FINISHED };
 
 struct slot {
     struct batch *batch;
@@ -50,7 +51,7 @@ struct scheduler {
     uint32_t slot_count;
 
     /* The next sequence for each step, and one past the last once that is known. */
-    uint64_t to_fill, to_seal, to_run, to_commit, end;
+    uint64_t to_fill, to_seal, to_run, to_finish, to_commit, end;
     struct shards shards;
     uint32_t backlog; /* the batches that make it worth taking a shard while there is other work */
     bool is_sealing, is_committing, is_aborted;
@@ -106,9 +107,10 @@ static void abort_run(struct scheduler *scheduler, const weir_error *error)
 
 static void commit_in_order(struct scheduler *scheduler)
 {
+    const enum slot_state last_state = scheduler->job->stage->finish ? FINISHED : DONE;
     struct slot *slot;
     while (!scheduler->is_committing && scheduler->to_commit < shards_settled(&scheduler->shards) &&
-           (slot = slot_if(scheduler, scheduler->to_commit, DONE))) {
+           (slot = slot_if(scheduler, scheduler->to_commit, last_state))) {
         weir_error error;
         scheduler->is_committing = true;
         pthread_mutex_unlock(&scheduler->lock);
@@ -206,6 +208,24 @@ static bool settle(struct scheduler *scheduler, uint32_t backlog)
     shards->is_taken[shard] = false;
     commit_in_order(scheduler);
     return true;
+}
+
+static bool can_finish(const struct scheduler *scheduler)
+{
+    return scheduler->job->stage->finish &&
+           scheduler->to_finish < shards_settled(&scheduler->shards);
+}
+
+static void finish(struct scheduler *scheduler)
+{
+    struct slot *slot = *place_of(scheduler, scheduler->to_finish++);
+    if (can_finish(scheduler))
+        wake_any(scheduler);
+    pthread_mutex_unlock(&scheduler->lock);
+    job_finish(scheduler->job, slot->batch);
+    pthread_mutex_lock(&scheduler->lock);
+    slot->state = FINISHED;
+    commit_in_order(scheduler);
 }
 
 static struct slot *free_slot_of(const struct worker *worker)
@@ -306,6 +326,8 @@ static void *ingest(void *argument)
         struct slot *empty = can_fill(scheduler) ? free_slot_of(worker) : NULL;
         if (sealed) {
             run(worker, sealed);
+        } else if (can_finish(scheduler)) {
+            finish(scheduler);
         } else if (settle(scheduler, empty ? scheduler->backlog : 1)) {
             continue;
         } else if (empty) {
@@ -330,8 +352,10 @@ static void *drive_stream(void *argument)
         if (slot) {
             scheduler->to_run++;
             run(worker, slot);
-            if (scheduler->shards.count > 0)
+            if (scheduler->shards.count > 0 || can_finish(scheduler))
                 wake_any(scheduler);
+        } else if (can_finish(scheduler)) {
+            finish(scheduler);
         } else if (!settle(scheduler, 1)) {
             pthread_cond_wait(&scheduler->has_sealed, &scheduler->lock);
         }

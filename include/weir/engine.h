@@ -46,6 +46,11 @@ typedef enum weir_counter {
     WEIR_FINGERPRINTS_XOR,
     WEIR_STARTUP_NANOSECONDS, /* starting the device, and allocating and pinning the pool */
     WEIR_RUN_NANOSECONDS,     /* from the first read to the last delivery; set as the run ends */
+
+    /* Of encoding and decoding. */
+    WEIR_MATCHES,
+    WEIR_REDUNDANT_BYTES, /* that the matches cover */
+    WEIR_OUTPUT_BYTES,
 } weir_counter;
 
 weir_status weir_engine_create(weir_engine **engine, weir_error *error);

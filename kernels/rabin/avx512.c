@@ -60,10 +60,17 @@ ALWAYS_INLINE uint64_t filter_next(struct filter *filter, const uint8_t *data,
     return _mm512_testn_epi8_mask(low_bytes, filter->select_mask);
 }
 
+#include "kernels/rabin/vector_anchors.h"
 #include "kernels/rabin/vector_scan.h"
 
 size_t rabin_scan_avx512(const struct rabin *rabin, struct rabin_cursor *cursor, weir_hit *hits,
                          size_t capacity)
 {
     return vector_scan(rabin, cursor, hits, capacity);
+}
+
+uint32_t list_anchors_avx512(const struct rabin *rabin, const uint8_t *bytes, uint32_t size,
+                             uint32_t *offsets, uint64_t *fingerprints)
+{
+    return vector_anchors(rabin, bytes, size, offsets, fingerprints);
 }

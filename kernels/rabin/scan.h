@@ -8,7 +8,7 @@
 #include <weir/packets.h>
 
 #include "kernels/packet/payload.h"
-#include "kernels/rabin/rabin.h"
+#include "kernels/rabin/anchors.h"
 
 /* The least room for hits that a kernel may be given. */
 enum { RABIN_MIN_CAPACITY = 16384 };
@@ -33,6 +33,7 @@ struct rabin_variant {
     weir_isa isa;
     const char *needs;
     rabin_scanner *scan; /* NULL if this processor cannot run it */
+    anchor_lister *list_anchors;
 };
 
 enum { RABIN_VARIANTS = 4 };

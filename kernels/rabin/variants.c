@@ -4,21 +4,22 @@
 #ifdef __x86_64__
 #define HAS(feature) __builtin_cpu_supports(feature)
 #define HAS_AVX2 (HAS("avx2") && HAS("pclmul") && HAS("bmi") && HAS("bmi2") && HAS("popcnt"))
-#define WITH_AVX2_AND(condition, scanner) (HAS_AVX2 && (condition) ? (scanner) : NULL)
+#define WITH_AVX2_AND(condition, name)                                                             \
+    HAS_AVX2 && (condition) ? rabin_scan_##name : NULL, list_anchors_##name
 #else
-#define WITH_AVX2_AND(condition, scanner) NULL
+#define WITH_AVX2_AND(condition, name) NULL, NULL
 #endif
 
 struct rabin_variant rabin_variant(size_t index)
 {
     const struct rabin_variant variants[RABIN_VARIANTS] = {
-        {"scalar", WEIR_ISA_SCALAR, "portable C", rabin_scan_scalar},
-        {"avx2", WEIR_ISA_AVX2, "AVX2, BMI2 and PCLMUL", WITH_AVX2_AND(true, rabin_scan_avx2)},
+        {"scalar", WEIR_ISA_SCALAR, "portable C", rabin_scan_scalar, list_anchors_scalar},
+        {"avx2", WEIR_ISA_AVX2, "AVX2, BMI2 and PCLMUL", WITH_AVX2_AND(true, avx2)},
         {"avx2", WEIR_ISA_AVX2, "AVX2, BMI2 and VPCLMULQDQ",
-         WITH_AVX2_AND(HAS("vpclmulqdq"), rabin_scan_avx2_wide)},
+         WITH_AVX2_AND(HAS("vpclmulqdq"), avx2_wide)},
         {"avx512", WEIR_ISA_AVX512, "AVX-512, GFNI and VPCLMULQDQ",
          WITH_AVX2_AND(HAS("avx512bw") && HAS("avx512vl") && HAS("gfni") && HAS("vpclmulqdq"),
-                       rabin_scan_avx512)},
+                       avx512)},
     };
     return variants[index];
 }

@@ -5,13 +5,14 @@
 
 #include "kernels/dedup/cpu.h"
 #include "pipeline/dedup/dedup.h"
+#include "pipeline/match/cpu_matcher.h"
 
 _Static_assert((int)BLOCK_PADDING >= (int)RABIN_PADDING, "kernels read around the packets");
 
 struct cpu {
     struct device device;
     const struct rabin *rabin;
-    rabin_scanner *scan;
+    struct rabin_variant variant;
     struct rabin_cursor resume_at[]; /* for each stream */
 };
 
@@ -24,7 +25,7 @@ static weir_status fingerprint(struct device *device, uint32_t stream, struct ba
     if (batch->part > 0)
         cursor = cpu->resume_at[stream];
 
-    batch->hit_count = cpu->scan(cpu->rabin, &cursor, batch->hits, batch->hit_capacity);
+    batch->hit_count = cpu->variant.scan(cpu->rabin, &cursor, batch->hits, batch->hit_capacity);
     batch->has_more = rabin_cursor_has_windows(cpu->rabin, &cursor);
     batch->payload_bytes = cursor.payload_bytes;
     if (batch->has_more)
@@ -47,6 +48,12 @@ weir_status cpu_sight(struct device *device, uint32_t stream, const struct block
     return WEIR_OK;
 }
 
+static weir_status open_matcher(struct device *device, const struct match_plan *plan,
+                                struct matcher **matcher, weir_error *error)
+{
+    return cpu_matcher_open(matcher, plan, ((struct cpu *)device)->variant.list_anchors, error);
+}
+
 static void close_cpu(struct device *device)
 {
     free(device);
@@ -56,7 +63,11 @@ weir_status cpu_open(struct device **device, const struct rabin *rabin,
                      struct rabin_variant variant, uint32_t threads, weir_error *error)
 {
     static const struct device_ops ops = {
-        .fingerprint = fingerprint, .sight = cpu_sight, .close = close_cpu};
+        .fingerprint = fingerprint,
+        .sight = cpu_sight,
+        .open_matcher = open_matcher,
+        .close = close_cpu,
+    };
     if (!variant.scan)
         return weir_fail(error, WEIR_ERROR_DEVICE, "cannot use %s: it needs a processor with %s",
                          variant.name, variant.needs);
@@ -65,7 +76,7 @@ weir_status cpu_open(struct device **device, const struct rabin *rabin,
         return weir_fail_errno(error, "cannot start the CPU back end");
     cpu->device = (struct device){.ops = &ops, .streams = threads, .runs_in_place = true};
     cpu->rabin = rabin;
-    cpu->scan = variant.scan;
+    cpu->variant = variant;
     *device = &cpu->device;
     return WEIR_OK;
 }

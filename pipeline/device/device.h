@@ -8,6 +8,8 @@
 #include "pipeline/batch.h"
 
 struct device;
+struct match_plan;
+struct matcher;
 
 struct device_ops {
     /* Optional. Prepares host memory for the device to copy from and to. */
@@ -25,6 +27,11 @@ struct device_ops {
     /* Puts the sightings of a block that has been admitted into the history. */
     weir_status (*sight)(struct device *device, uint32_t stream, const struct block *block,
                          const weir_dedup *dedup, weir_error *error);
+
+    /* The matcher has as many streams as the device, and shares none with it. `plan` must outlive
+     * it. */
+    weir_status (*open_matcher)(struct device *device, const struct match_plan *plan,
+                                struct matcher **matcher, weir_error *error);
 
     void (*close)(struct device *device);
 };

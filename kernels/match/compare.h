@@ -1,0 +1,82 @@
+/* Counts equal bytes, forwards and backwards. Neither reads past `limit` bytes.
+ * On the GPU, all the lanes of a warp call them together, with the same arguments. */
+#ifndef KERNELS_MATCH_COMPARE_H
+#define KERNELS_MATCH_COMPARE_H
+
+#include <endian.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "kernels/portable.h"
+
+#ifdef __CUDA_ARCH__
+
+/* Each lane has many loads in flight, since one trip to memory is most of the cost. */
+static inline __device__ uint32_t equal_in_warp(const uint8_t *a, const uint8_t *b, uint32_t limit,
+                                                ptrdiff_t direction)
+{
+    enum { LANES = 32, ROWS = 16 };
+    for (uint32_t done = 0; done < limit; done += LANES * ROWS) {
+        uint32_t first = UINT32_MAX;
+#pragma unroll
+        for (uint32_t row = 0; row < ROWS; row++) {
+            const uint32_t at = min(done + row * LANES + threadIdx.x % LANES, limit - 1);
+            first = min(first, a[direction * at] == b[direction * at] ? UINT32_MAX : at);
+        }
+        for (uint32_t apart = LANES / 2; apart > 0; apart /= 2)
+            first = min(first, __shfl_xor_sync(UINT32_MAX, first, (int)apart));
+        if (first != UINT32_MAX)
+            return first;
+    }
+    return limit;
+}
+
+PORTABLE uint32_t equal_after(const uint8_t *a, const uint8_t *b, uint32_t limit)
+{
+    return equal_in_warp(a, b, limit, 1);
+}
+
+PORTABLE uint32_t equal_before(const uint8_t *a, const uint8_t *b, uint32_t limit)
+{
+    return equal_in_warp(a - 1, b - 1, limit, -1);
+}
+
+#else
+
+PORTABLE uint64_t unequal_bits(const uint8_t *a, const uint8_t *b)
+{
+    uint64_t words[2];
+    memcpy(&words[0], a, sizeof *words);
+    memcpy(&words[1], b, sizeof *words);
+    return le64toh(words[0] ^ words[1]);
+}
+
+PORTABLE uint32_t equal_after(const uint8_t *a, const uint8_t *b, uint32_t limit)
+{
+    uint32_t count = 0;
+    for (; limit - count >= 8; count += 8) {
+        const uint64_t unequal = unequal_bits(a + count, b + count);
+        if (unequal)
+            return count + (uint32_t)__builtin_ctzll(unequal) / 8;
+    }
+    while (count < limit && a[count] == b[count])
+        count++;
+    return count;
+}
+
+PORTABLE uint32_t equal_before(const uint8_t *a, const uint8_t *b, uint32_t limit)
+{
+    uint32_t count = 0;
+    for (; limit - count >= 8; count += 8) {
+        const uint64_t unequal = unequal_bits(a - count - 8, b - count - 8);
+        if (unequal)
+            return count + (uint32_t)__builtin_clzll(unequal) / 8;
+    }
+    while (count < limit && *(a - count - 1) == *(b - count - 1))
+        count++;
+    return count;
+}
+
+#endif
+#endif

@@ -1,0 +1,98 @@
+/* Turns the index's answers into matches: checks each against the cache, and grows it both ways. */
+#ifndef KERNELS_MATCH_COVER_H
+#define KERNELS_MATCH_COVER_H
+
+#include "kernels/match/compare.h"
+#include "kernels/match/match.h"
+#include "kernels/rabin/anchors.h"
+
+enum {
+    /* Slices are covered apart, so that a GPU has many to work on. Each border hides about 40
+     * repeated bytes. */
+    SLICE_SIZE = 32 << 10,
+    MAX_MATCHES_IN_SLICE = SLICE_SIZE / MIN_MATCH,
+    SEGMENT_BITS = 26,
+};
+
+#define SEGMENT_SIZE (UINT64_C(1) << SEGMENT_BITS)
+
+/* An anchor in a block, and how far back the index saw it; 0 if it did not. */
+struct __attribute__((aligned(16))) lead {
+    uint64_t distance;
+    uint32_t offset;
+};
+
+/* A block and the cache, which holds it too. The cache is a ring, in segments so that a GPU can
+ * take its memory as it is needed. */
+struct cover {
+    const uint8_t *bytes;
+    uint32_t size;
+    uint64_t position, place; /* of the block: in the stream, and in the ring */
+    uint8_t *const *segments;
+    uint64_t ring_size, reach;
+};
+
+PORTABLE uint32_t smaller(uint32_t a, uint64_t b)
+{
+    return b < a ? (uint32_t)b : a;
+}
+
+PORTABLE bool is_within_reach(const struct cover *cover, uint32_t offset, uint64_t distance)
+{
+    return distance - 1 < cover->reach && distance <= cover->position + offset;
+}
+
+/* The distance must be within reach. */
+PORTABLE uint64_t source_place(const struct cover *cover, uint32_t offset, uint64_t distance)
+{
+    const uint64_t place = cover->place + offset;
+    if (place < distance)
+        return place + cover->ring_size - distance;
+    return place - distance - (place - distance < cover->ring_size ? 0 : cover->ring_size);
+}
+
+PORTABLE const uint8_t *cached_at(const struct cover *cover, uint64_t place)
+{
+    return cover->segments[place >> SEGMENT_BITS] + place % SEGMENT_SIZE;
+}
+
+/* The longest match around `at`, between `begin` and `end`. Its source stays in one segment. */
+PORTABLE struct match grow_match(const struct cover *cover, uint32_t at, uint64_t distance,
+                                 uint32_t begin, uint32_t end)
+{
+    const uint64_t place = source_place(cover, at, distance);
+    const uint8_t *source = cached_at(cover, place);
+    const uint32_t room_after =
+        smaller(smaller(end - at, SEGMENT_SIZE - place % SEGMENT_SIZE), cover->ring_size - place);
+    const uint32_t after = equal_after(cover->bytes + at, source, room_after);
+    const uint32_t before =
+        equal_before(cover->bytes + at, source, smaller(at - begin, place % SEGMENT_SIZE));
+    const struct match match = {distance, at - before, before + after};
+    return match;
+}
+
+/* Takes the leads of the slice at `begin`, in order. Stores its matches, and returns how many. */
+PORTABLE uint32_t cover_slice(const struct cover *cover, uint32_t begin, const struct lead *leads,
+                              uint32_t lead_count, struct match *matches)
+{
+    const uint32_t end = begin + smaller(SLICE_SIZE, cover->size - begin);
+    uint32_t count = 0;
+    uint32_t covered = begin;
+    for (uint32_t i = 0; i < lead_count; i++) {
+        const struct lead lead = leads[i];
+        if (lead.offset + ANCHOR_WINDOW <= covered ||
+            !is_within_reach(cover, lead.offset, lead.distance))
+            continue;
+        const uint32_t at = lead.offset > covered ? lead.offset : covered;
+        const struct match match = grow_match(cover, at, lead.distance, covered, end);
+        if (match.length < MIN_MATCH)
+            continue;
+        if (IS_FIRST_LANE)
+            matches[count] = match;
+        count++;
+        covered = match.begin + match.length;
+    }
+    return count;
+}
+
+#endif

@@ -1,0 +1,221 @@
+/* Anchors are listed in parallel, exchanged with the index in order within each shard, and grown
+ * into matches in parallel again. So the matches do not depend on the count of threads. */
+#include "pipeline/match/cpu_matcher.h"
+
+#include <stdlib.h>
+
+#include "io/memory.h"
+#include "pipeline/match/host_ring.h"
+#include "pipeline/stage.h"
+
+enum { PROBES_AHEAD = 24 };
+
+_Static_assert(MAX_SHARDS <= 1 << INDEX_MIN_BITS, "each shard has a bucket");
+_Static_assert((int)BLOCK_PADDING >= (int)RABIN_PADDING, "kernels read around the bytes");
+
+/* The keys with the same top bits. Its table grows in place, within its share of the memory. */
+struct index_shard {
+    struct index_bucket *buckets;
+    uint32_t bits; /* of the whole index, as far as this shard has grown */
+};
+
+struct cpu_matcher {
+    struct matcher matcher;
+    const struct match_plan *plan;
+    anchor_lister *list_anchors;
+    struct host_ring ring;
+    struct index_bucket *buckets;
+    struct index_shard shards[MAX_SHARDS];
+    uint8_t *segments[];
+};
+
+struct probe {
+    uint64_t value; /* the key, and then the distance */
+    uint32_t offset, rank;
+};
+
+struct scratch {
+    uint32_t count;
+    uint32_t shard_begin[MAX_SHARDS + 1];
+    /* The leads in order of offset, whose distances are keys at first. Then as many probes, by
+     * shard. */
+    struct lead leads[];
+};
+
+static struct probe *probes_of(struct scratch *scratch)
+{
+    return (struct probe *)(scratch->leads + scratch->count);
+}
+
+static size_t index_size(const struct match_plan *plan)
+{
+    return sizeof(struct index_bucket) << plan->shape.max_bits;
+}
+
+static void list_keys(const struct cpu_matcher *cpu, const struct block *block,
+                      struct scratch *scratch)
+{
+    const struct index_shape shape = cpu->plan->shape;
+    struct lead *lead = scratch->leads;
+    host_ring_prepare(&cpu->ring, block->position, block_size(block));
+    for (uint32_t begin = 0; begin < block_size(block); begin += SLICE_SIZE) {
+        uint32_t offsets[MAX_ANCHORS(SLICE_SIZE)];
+        uint64_t fingerprints[MAX_ANCHORS(SLICE_SIZE)];
+        const uint8_t *bytes = block_bytes(block) + begin;
+        const uint32_t size = smaller(SLICE_SIZE, block_size(block) - begin);
+        const uint32_t count =
+            cpu->list_anchors(&cpu->plan->rabin, bytes, size, offsets, fingerprints);
+        for (uint32_t i = 0; i < count; i++)
+            *lead++ = (struct lead){index_key(shape, fingerprints[i]), begin + offsets[i]};
+        host_ring_write(&cpu->ring, block->position + begin, bytes, size);
+    }
+    scratch->count = (uint32_t)(lead - scratch->leads);
+}
+
+static void sort_by_shard(const struct match_plan *plan, struct scratch *scratch)
+{
+    const struct index_shape shape = plan->shape;
+    const uint32_t shard_bits = plan->shard_bits;
+    const uint32_t count = scratch->count;
+    uint32_t next[MAX_SHARDS] = {0};
+    for (uint32_t i = 0; i < count; i++)
+        next[index_bucket_of(shape, shard_bits, scratch->leads[i].distance)]++;
+    for (uint32_t shard = 0; shard < MAX_SHARDS; shard++) {
+        scratch->shard_begin[shard + 1] = scratch->shard_begin[shard] + next[shard];
+        next[shard] = scratch->shard_begin[shard];
+    }
+    struct probe *probes = probes_of(scratch);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct lead lead = scratch->leads[i];
+        probes[next[index_bucket_of(shape, shard_bits, lead.distance)]++] =
+            (struct probe){lead.distance, lead.offset, i};
+    }
+}
+
+static weir_status run(struct matcher *matcher, uint32_t stream, struct match_list *list,
+                       weir_error *error)
+{
+    (void)stream, (void)error;
+    const struct cpu_matcher *cpu = (struct cpu_matcher *)matcher;
+    list_keys(cpu, list->block, list->scratch);
+    sort_by_shard(cpu->plan, list->scratch);
+    return WEIR_OK;
+}
+
+static void grow_shard(const struct match_plan *plan, struct index_shard *shard, uint32_t bits)
+{
+    for (; shard->bits < bits; shard->bits++)
+        for (uint64_t i = UINT64_C(1) << (shard->bits - plan->shard_bits); i-- > 0;)
+            index_split(plan->shape, shard->bits + 1, &shard->buckets[i], &shard->buckets[2 * i]);
+}
+
+static void settle(struct matcher *matcher, uint32_t shard_number, struct match_list *list)
+{
+    struct cpu_matcher *cpu = (struct cpu_matcher *)matcher;
+    struct index_shard *shard = &cpu->shards[shard_number];
+    const uint64_t position = list->block->position;
+    grow_shard(cpu->plan, shard, plan_index_bits(cpu->plan, position + block_size(list->block)));
+
+    struct scratch *scratch = list->scratch;
+    struct probe *probes = probes_of(scratch) + scratch->shard_begin[shard_number];
+    const uint32_t count =
+        scratch->shard_begin[shard_number + 1] - scratch->shard_begin[shard_number];
+    const struct index_shape shape = cpu->plan->shape;
+    const uint32_t bits = shard->bits;
+    const uint64_t mask = (UINT64_C(1) << (bits - cpu->plan->shard_bits)) - 1;
+    struct index_bucket *buckets = shard->buckets;
+    for (uint32_t i = 0; i < count + PROBES_AHEAD; i++) {
+        if (i < count)
+            __builtin_prefetch(&buckets[index_bucket_of(shape, bits, probes[i].value) & mask], 1);
+        if (i < PROBES_AHEAD)
+            continue;
+        struct probe *probe = &probes[i - PROBES_AHEAD];
+        probe->value = index_exchange(&buckets[index_bucket_of(shape, bits, probe->value) & mask],
+                                      probe->value, position + probe->offset);
+    }
+}
+
+/* Leaves only the leads that the index answered, and returns how many. */
+static uint32_t gather_leads(struct scratch *scratch)
+{
+    const uint32_t count = scratch->count;
+    const struct probe *probes = probes_of(scratch);
+    for (uint32_t i = 0; i < count; i++)
+        scratch->leads[probes[i].rank].distance = probes[i].value;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct lead lead = scratch->leads[i];
+        scratch->leads[kept] = lead;
+        kept += lead.distance != 0;
+    }
+    return kept;
+}
+
+/* Anchors lie about two lines apart, so this fetches most of each match. */
+static void prefetch_source(const struct cover *cover, struct lead lead)
+{
+    if (!is_within_reach(cover, lead.offset, lead.distance))
+        return;
+    const uint8_t *source = cached_at(cover, source_place(cover, lead.offset, lead.distance));
+    UNROLLED
+    for (ptrdiff_t line = -1; line <= 2; line++)
+        __builtin_prefetch(source + 64 * line, 0, 2);
+}
+
+static void finish(struct matcher *matcher, struct match_list *list)
+{
+    const struct cpu_matcher *cpu = (struct cpu_matcher *)matcher;
+    struct scratch *scratch = list->scratch;
+    const struct cover cover =
+        plan_cover(cpu->plan, list->block, block_bytes(list->block), cpu->segments);
+    const struct lead *end = scratch->leads + gather_leads(scratch);
+    for (const struct lead *lead = scratch->leads; lead < end;) {
+        const struct lead *first = lead;
+        const uint32_t begin = first->offset / SLICE_SIZE * SLICE_SIZE;
+        for (; lead < end && lead->offset < begin + SLICE_SIZE; lead++)
+            prefetch_source(&cover, *lead);
+        struct match *matches = list->matches + list->count;
+        match_list_add(list, matches,
+                       cover_slice(&cover, begin, first, (uint32_t)(lead - first), matches));
+    }
+}
+
+static void close_matcher(struct matcher *matcher)
+{
+    struct cpu_matcher *cpu = (struct cpu_matcher *)matcher;
+    host_ring_close(&cpu->ring);
+    memory_unmap(cpu->buckets, index_size(cpu->plan));
+    free(cpu);
+}
+
+weir_status cpu_matcher_open(struct matcher **matcher, const struct match_plan *plan,
+                             anchor_lister *list_anchors, weir_error *error)
+{
+    static const struct matcher_ops ops = {run, settle, finish, close_matcher};
+    const uint32_t segments = segments_in(plan->ring_size);
+    struct cpu_matcher *cpu = calloc(1, sizeof *cpu + segments * sizeof *cpu->segments);
+    if (!cpu)
+        return weir_fail_errno(error, "cannot start looking for repeats");
+    cpu->matcher.ops = &ops;
+    cpu->matcher.scratch_size =
+        sizeof(struct scratch) +
+        MAX_ANCHORS(plan->batch_size) * (sizeof(struct lead) + sizeof(struct probe));
+    cpu->plan = plan;
+    cpu->list_anchors = list_anchors;
+    if (!host_ring_open(&cpu->ring, plan->ring_size) ||
+        !(cpu->buckets = (struct index_bucket *)memory_map_huge(index_size(plan)))) {
+        weir_fail_errno(error, "cannot hold a cache of %ju bytes", (uintmax_t)plan->reach);
+        close_matcher(&cpu->matcher);
+        return error->status;
+    }
+
+    for (size_t i = 0; i < segments; i++)
+        cpu->segments[i] = cpu->ring.bytes + i * SEGMENT_SIZE;
+    for (size_t i = 0; i < 1U << plan->shard_bits; i++)
+        cpu->shards[i] = (struct index_shard){
+            cpu->buckets + (i << (plan->shape.max_bits - plan->shard_bits)),
+            plan_index_bits(plan, 0),
+        };
+    *matcher = &cpu->matcher;
+    return WEIR_OK;
+}

@@ -1,0 +1,27 @@
+/* The latest bytes of a stream, in host memory that is taken as it is used. */
+#ifndef PIPELINE_MATCH_HOST_RING_H
+#define PIPELINE_MATCH_HOST_RING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The byte at a position is at `position % size`. */
+struct host_ring {
+    uint8_t *bytes;
+    uint64_t size;
+};
+
+/* False, with errno, on failure. */
+bool host_ring_open(struct host_ring *ring, uint64_t size);
+/* Accepts {0}. */
+void host_ring_close(struct host_ring *ring);
+
+/* Call it for each range before writing there. Threads that meet in a new huge page would each
+ * clear one, so this brings pages in ahead of them all. */
+void host_ring_prepare(const struct host_ring *ring, uint64_t position, size_t size);
+
+void host_ring_write(const struct host_ring *ring, uint64_t position, const uint8_t *bytes,
+                     size_t size);
+
+#endif

@@ -1,0 +1,147 @@
+/* Finds the repeated ranges in blocks of bytes, with a matcher that the device provides. */
+#include "pipeline/match/run_matches.h"
+
+#include "pipeline/run.h"
+#include "pipeline/setting.h"
+
+struct match_run {
+    struct match_plan plan;
+    struct matcher *matcher;
+    const struct match_sink *sink;
+};
+
+/* A batch's memory. The sink's part and the matcher's follow the matches. */
+struct match_work {
+    struct match_list list;
+    void *rendered;
+    uint64_t matched_bytes;
+    struct match matches[];
+};
+
+static weir_status start(const struct job *job, size_t batch_size, uint32_t batch_count,
+                         weir_error *error)
+{
+    struct match_run *run = job->state;
+    run->plan.batch_size = (uint32_t)batch_size;
+    run->plan.ring_size = run->plan.reach + (uint64_t)batch_size * batch_count;
+    return job->device->ops->open_matcher(job->device, &run->plan, &run->matcher, error);
+}
+
+static size_t aligned_size(size_t size)
+{
+    return (size + sizeof(struct match) - 1) / sizeof(struct match) * sizeof(struct match);
+}
+
+static weir_status run_batch(const struct job *job, uint32_t stream, struct batch *batch,
+                             weir_error *error)
+{
+    const struct match_run *run = job->state;
+    const size_t list_size = run->plan.batch_size / MIN_MATCH * sizeof(struct match);
+    const size_t rendered_size =
+        aligned_size(units_in(run->plan.batch_size) * run->sink->rendered_per_unit);
+    const size_t size =
+        sizeof(struct match_work) + list_size + rendered_size + run->matcher->scratch_size;
+    if (!batch_reserve(batch, size, 0))
+        return weir_fail_errno(error, "cannot hold a batch's matches");
+
+    struct match_work *work = batch->stage_memory;
+    uint8_t *rendered = (uint8_t *)work->matches + list_size;
+    work->rendered = rendered;
+    work->list = (struct match_list){batch->block, work->matches, 0, rendered + rendered_size};
+    return run->matcher->ops->run(run->matcher, stream, &work->list, error);
+}
+
+static weir_status settle(const struct job *job, uint32_t shard, struct batch *batch,
+                          weir_error *error)
+{
+    (void)error;
+    const struct match_run *run = job->state;
+    struct match_work *work = batch->stage_memory;
+    run->matcher->ops->settle(run->matcher, shard, &work->list);
+    return WEIR_OK;
+}
+
+static void finish(const struct job *job, struct batch *batch)
+{
+    const struct match_run *run = job->state;
+    struct match_work *work = batch->stage_memory;
+    if (run->matcher->ops->finish)
+        run->matcher->ops->finish(run->matcher, &work->list);
+    work->matched_bytes = 0;
+    for (uint32_t i = 0; i < work->list.count; i++)
+        work->matched_bytes += work->matches[i].length;
+    if (run->sink->render)
+        run->sink->render(run->sink->context, &work->list, work->rendered);
+}
+
+static weir_status deliver(const struct job *job, const struct batch *batch, weir_error *error)
+{
+    const struct match_sink *sink = ((const struct match_run *)job->state)->sink;
+    const struct match_work *work = batch->stage_memory;
+    if (sink->deliver(sink->context, &work->list, work->rendered, error))
+        return error->status;
+    counter_add(job->counters, WEIR_MATCHES, work->list.count);
+    counter_add(job->counters, WEIR_REDUNDANT_BYTES, work->matched_bytes);
+    return WEIR_OK;
+}
+
+weir_status weir_match_options_check(const weir_match_options *options, weir_error *error)
+{
+    static const struct setting_range ranges[] = {
+        {0, WEIR_MIN_CACHE, WEIR_MAX_CACHE, "from 64KiB to 256GiB"},
+        {0, ANCHOR_MIN_SELECT_BITS, ANCHOR_MAX_SELECT_BITS, "from 4 to 8 bits"},
+    };
+    const uint64_t values[] = {options->cache, options->select_bits};
+    for (size_t i = 0; i < 2; i++)
+        if (setting_check(ranges, 2, i, values[i], error))
+            return error->status;
+    return WEIR_OK;
+}
+
+uint64_t match_reach(const weir_match_options *options, const weir_source *source)
+{
+    const uint64_t cache = options && options->cache ? options->cache : WEIR_DEFAULT_CACHE;
+    return source->size > 0 && source->size < cache ? source->size : cache;
+}
+
+/* The index is under half of the work, and each shard costs something for every batch. */
+static uint32_t shard_bits_for(uint32_t threads)
+{
+    uint32_t bits = 0;
+    while (3U << bits < 2 * threads && 2U << bits <= MAX_SHARDS)
+        bits++;
+    return bits;
+}
+
+weir_status run_matches(struct job job, const weir_match_options *options,
+                        const struct match_sink *sink, weir_error *error)
+{
+    static const struct stage stage = {
+        .takes = BLOCKS_OF_BYTES,
+        .start = start,
+        .run = run_batch,
+        .settle = settle,
+        .finish = finish,
+        .deliver = deliver,
+    };
+    if (options && weir_match_options_check(options, error))
+        return error->status;
+    const uint32_t select_bits =
+        options && options->select_bits ? options->select_bits : DEFAULT_SELECT_BITS;
+    struct match_run run = {.sink = sink};
+    rabin_init_for_anchors(&run.plan.rabin, select_bits);
+    run.plan.reach = match_reach(options, job.source);
+    run.plan.shape = index_shape_for(run.plan.reach, select_bits);
+    run.plan.input_size = job.source->size;
+    run.plan.shard_bits = shard_bits_for(job.threads);
+
+    job.stage = &stage;
+    job.state = &run;
+    job.batch_size = match_batch_size(&job);
+    /* A device that is not the host keeps its own order. */
+    job.shards = job.device->runs_in_place ? 1U << run.plan.shard_bits : 0;
+    const weir_status status = run_job(&job, error);
+    if (run.matcher)
+        run.matcher->ops->close(run.matcher);
+    return status;
+}
