@@ -11,6 +11,14 @@ static uint64_t excess(uint64_t value, uint64_t other)
     return value > other ? value - other : 0;
 }
 
+uint64_t bytes_processed(const struct meters *meters)
+{
+    if (meters->command == DECODE)
+        return weir_engine_counter(meters->engine, WEIR_OUTPUT_BYTES);
+    return weir_engine_counter(meters->engine,
+                               meters->command == ENCODE ? WEIR_INPUT_BYTES : WEIR_BYTES_IN);
+}
+
 /* Gives the packets that the engine has delivered. KEPT and RECEIVED are left to the caller. */
 static uint64_t read_meters(uint64_t *count, const struct meters *meters)
 {
@@ -18,7 +26,7 @@ static uint64_t read_meters(uint64_t *count, const struct meters *meters)
     uint64_t delivered = 0;
     do {
         delivered = weir_engine_counter(meters->engine, WEIR_PACKETS_IN);
-        count[BYTES_IN] = weir_engine_counter(meters->engine, WEIR_BYTES_IN);
+        count[BYTES_IN] = bytes_processed(meters);
         count[FILTERED] = weir_engine_counter(meters->engine, WEIR_PACKETS_FILTERED);
     } while (delivered != weir_engine_counter(meters->engine, WEIR_PACKETS_IN));
 

@@ -7,6 +7,8 @@
 #include <weir/dedup.h>
 #include <weir/transmit.h>
 
+#include "cli/commands.h"
+
 /* RECEIVED is the sum of the five after it. With a transmitter, KEPT is SENT and TRANSMIT_DROPS. */
 enum figure {
     RECEIVED,
@@ -31,14 +33,19 @@ struct account {
     uint64_t count[FIGURE_COUNT];
 };
 
-/* The parts of a run that count. The last two may be NULL. */
+/* The parts of a run that count. `dedup` and `transmitter` may be NULL. */
 struct meters {
     const weir_engine *engine;
     const weir_source *source;
     const weir_dedup *dedup;
     const weir_transmitter *transmitter;
     bool is_live;
+    enum command_id command;
 };
+
+/* The bytes that a run's speed is measured in: those of packets, or of a stream when not encoded.
+ */
+uint64_t bytes_processed(const struct meters *meters);
 
 /* Any thread may bring its own account up to date during the run. Start from {0}. The figures
  * always add up and never fall, but leave out some packets that are on their way. */

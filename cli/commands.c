@@ -6,6 +6,8 @@
 const struct command command_table[] = {
     {DEDUP, "dedup", " -r FILE... | -i IFACE [-w FILE] [--tx IFACE] [OPTION]...",
      "Remove duplicate packets, and keep a sender's own repeats", run_dedup},
+    {ENCODE, "encode", " -r FILE [-w FILE.weir] [OPTION]...",
+     "Replace a capture's repeated byte ranges with references", run_encode},
     {FINGERPRINT, "fingerprint", " -r FILE... | -i IFACE [OPTION]...",
      "Find the selected Rabin fingerprints in a capture's packets", run_fingerprint},
     {REPLAY, "replay", " -r FILE... --tx IFACE [OPTION]...",

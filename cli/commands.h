@@ -13,6 +13,10 @@ enum command_id {
     REPLAY = 1 << 2,
     GENERATE = 1 << 3,
     DEVICES = 1 << 4,
+    ENCODE = 1 << 5,
+    DECODE = 1 << 6,
+
+    CODERS = ENCODE | DECODE, /* these read one stream of bytes, and know nothing of packets */
 };
 
 struct command {
@@ -30,6 +34,7 @@ extern const struct command command_table[];
 const struct command *find_command(const char *name);
 
 weir_status run_dedup(const struct options *options, weir_error *error);
+weir_status run_encode(const struct options *options, weir_error *error);
 weir_status run_fingerprint(const struct options *options, weir_error *error);
 weir_status run_replay(const struct options *options, weir_error *error);
 weir_status run_generate(const struct options *options, weir_error *error);

@@ -2,6 +2,8 @@
 
 #include <getopt.h>
 #include <limits.h>
+#include <stdio.h>
+#include <string.h>
 
 /* What getopt_long returns for an argument that belongs to no option. */
 enum { BARE_WORD = 1 };
@@ -45,6 +47,15 @@ static const struct option_spec *find_by_code(const struct command *command, int
     return NULL;
 }
 
+/* Whether `flag` is one by which other commands pick their packets. */
+static bool picks_packets(const char *flag)
+{
+    static const char flags[] = "-i|--interface|-f|--filter|-c|--count|--duration|--loop|--preload";
+    char name[16];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(flag, "="), flag);
+    return find_choice(flags, name) >= 0;
+}
+
 /* Explains what getopt_long has just refused; `word` is the last argument that it finished. */
 static weir_status refuse_flag(const struct command *command, const char *word, weir_error *error)
 {
@@ -54,8 +65,13 @@ static weir_status refuse_flag(const struct command *command, const char *word, 
     if (spec)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "--%s takes no value", spec->name);
     const char letter[] = {'-', (char)optopt, 0};
-    return weir_fail(error, WEIR_ERROR_ARGUMENT, "unknown option %s; see 'weir %s --help'",
-                     optopt ? letter : word, command->name);
+    const char *flag = optopt ? letter : word;
+    if (command->id & CODERS && picks_packets(flag))
+        return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                         "%s does not apply: %s takes every byte of one file or pipe, not packets",
+                         flag, command->name);
+    return weir_fail(error, WEIR_ERROR_ARGUMENT, "unknown option %s; see 'weir %s --help'", flag,
+                     command->name);
 }
 
 /* A later flag replaces an earlier one, except where the user may expect both to count. */

@@ -6,7 +6,9 @@
 enum {
     LISTENERS = DEDUP | FINGERPRINT,
     READERS = LISTENERS | REPLAY,
-    JOBS = READERS | GENERATE,
+    MATCHERS = ENCODE,
+    KERNEL_USERS = LISTENERS | ENCODE,
+    JOBS = READERS | CODERS | GENERATE,
     EVERY_COMMAND = JOBS | DEVICES,
 };
 
@@ -55,6 +57,14 @@ const struct option_spec option_table[] = {
     {OPTION_MEMORY, DEDUP, 0, "memory", "SIZE", parse_size,
      "the most that the window may take (1GiB)"},
 
+    {OPTION_READ, ENCODE, 'r', "read", "FILE", parse_path, "pcap or pcapng; - is stdin"},
+    {OPTION_WRITE, ENCODE, 'w', "write", "FILE", parse_path,
+     "the encoded stream; - is stdout (only count)"},
+    {OPTION_RAW, ENCODE, 0, "raw", NULL, parse_switch, "take any bytes, and never decompress them"},
+    {OPTION_CACHE, MATCHERS, 0, "cache", "SIZE", parse_size, "how far back a repeat can be (1GiB)"},
+    {OPTION_ANCHOR_BITS, MATCHERS, 0, "select-bits", "N", parse_number,
+     "index one window in 2^N, 4 to 8 (7)"},
+
     {OPTION_WRITE, FINGERPRINT, 'w', "write", "FILE", parse_path,
      "where the fingerprints go; - is stdout"},
     {OPTION_FORMAT, FINGERPRINT, 0, "format", HIT_FORMAT_CHOICES, NULL,
@@ -90,13 +100,14 @@ const struct option_spec option_table[] = {
     {OPTION_MBUF_SIZE, READERS, 0, "mbuf-size", "BYTES", parse_small_size,
      "the frame bytes in each (automatic)"},
 
-    {OPTION_BACKEND, LISTENERS, 0, "backend", BACKEND_CHOICES, NULL,
+    {OPTION_BACKEND, KERNEL_USERS, 0, "backend", BACKEND_CHOICES, NULL,
      "where the kernels run (auto)"},
-    {OPTION_THREADS, READERS, 0, "threads", "N", parse_number, "CPU threads (0: automatic)"},
-    {OPTION_STREAMS, LISTENERS, 0, "streams", "N", parse_number, "CUDA streams (0: automatic)"},
-    {OPTION_BATCH_SIZE, READERS, 0, "batch-size", "SIZE", parse_size,
+    {OPTION_THREADS, READERS | CODERS, 0, "threads", "N", parse_number,
+     "CPU threads (0: automatic)"},
+    {OPTION_STREAMS, KERNEL_USERS, 0, "streams", "N", parse_number, "CUDA streams (0: automatic)"},
+    {OPTION_BATCH_SIZE, READERS | ENCODE, 0, "batch-size", "SIZE", parse_size,
      "such as 4MiB or 64KB (automatic)"},
-    {OPTION_ISA, LISTENERS, 0, "isa", ISA_CHOICES, NULL, "the CPU's instruction set (auto)"},
+    {OPTION_ISA, KERNEL_USERS, 0, "isa", ISA_CHOICES, NULL, "the CPU's instruction set (auto)"},
 
     {OPTION_WRITE, GENERATE, 'w', "write", "FILE", parse_path,
      "where the capture goes; - is stdout"},

@@ -32,8 +32,11 @@ static void draw_line(void *context)
     account_update(&progress->printed, meters);
     uint64_t bytes = bytes_moved(&progress->printed, meters);
     uint64_t drops = account_drops(&progress->printed);
-    fprintf(stderr, ERASE_LINE "%s%s, %s, %s%s%s", percent,
-            count_of(progress->printed.count[RECEIVED], "packet").text, size_of(bytes).text,
+    char packets[sizeof(struct phrase) + 2] = "";
+    if (!(meters->command & CODERS))
+        snprintf(packets, sizeof packets, "%s, ",
+                 count_of(progress->printed.count[RECEIVED], "packet").text);
+    fprintf(stderr, ERASE_LINE "%s%s%s, %s%s%s", percent, packets, size_of(bytes).text,
             rate_of(bytes, seconds_now() - progress->start).text, drops > 0 ? ", " : "",
             drops > 0 ? count_of(drops, "drop").text : "");
     progress->has_drawn = true;

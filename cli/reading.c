@@ -28,6 +28,13 @@ static weir_status open_transmitter(struct reading *reading, weir_error *error)
     return weir_transmitter_open(&reading->transmitter, reading->source, name, &how, error);
 }
 
+static weir_status open_source(struct reading *reading, weir_error *error)
+{
+    const struct reading_steps *steps = reading->steps;
+    return steps->open_bytes ? steps->open_bytes(reading, error)
+                             : open_inputs(&reading->source, reading->options, steps->loop, error);
+}
+
 /* No file is created until all else is open, and root has been given up. The engine comes first,
  * since a GPU is slow to start and packets would pile up meanwhile. */
 static weir_status start_up(struct reading *reading, weir_error *error)
@@ -38,8 +45,8 @@ static weir_status start_up(struct reading *reading, weir_error *error)
         check_outputs(options, reading->steps->writes_binary, error) != WEIR_OK ||
         find_user(&user, options, error) != WEIR_OK || take_signals(error) != WEIR_OK ||
         start_engine(&reading->engine, options, error) != WEIR_OK ||
-        open_inputs(&reading->source, options, reading->steps->loop, error) != WEIR_OK ||
-        open_transmitter(reading, error) != WEIR_OK || become_user(&user, error) != WEIR_OK)
+        open_source(reading, error) != WEIR_OK || open_transmitter(reading, error) != WEIR_OK ||
+        become_user(&user, error) != WEIR_OK)
         return error->status;
     reading->meters = (struct meters){
         .engine = reading->engine,
@@ -47,6 +54,7 @@ static weir_status start_up(struct reading *reading, weir_error *error)
         .dedup = reading->steps->dedup,
         .transmitter = reading->transmitter,
         .is_live = is_live(options),
+        .command = options->command->id,
     };
     return outputs_open(&reading->outputs, options, error);
 }

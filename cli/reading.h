@@ -1,4 +1,4 @@
-/* All that is common to the commands that run packets through an engine. */
+/* All that is common to the commands that run packets or bytes through an engine. */
 #ifndef CLI_READING_H
 #define CLI_READING_H
 
@@ -25,6 +25,8 @@ struct reading_steps {
     const weir_dedup *dedup; /* or NULL */
     weir_loop_options loop;  /* how passes are kept apart */
     struct pace pace;        /* of --tx */
+    /* Only for the CODERS, in place of the inputs of packets. */
+    weir_status (*open_bytes)(struct reading *reading, weir_error *error);
     weir_status (*run)(const struct reading *reading, weir_error *error);
     void (*add_to_report)(const struct reading *reading, json_t *report);
     /* The first lines of the summary. */

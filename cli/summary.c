@@ -17,16 +17,17 @@ static struct choice_name chosen(const weir_engine *engine, weir_setting setting
     return choice_name(names, weir_engine_get(engine, setting));
 }
 
-static void print_speed(const weir_engine *engine, bool uses_isa, double seconds)
+static void print_speed(const struct reading *reading, double seconds)
 {
+    const weir_engine *engine = reading->engine;
     fputs(chosen(engine, WEIR_BACKEND, BACKEND_CHOICES).text, stderr);
     if (uses_cuda(engine))
         fprintf(stderr, ", %s", count_of(weir_engine_get(engine, WEIR_STREAMS), "stream").text);
-    else if (uses_isa)
+    else if (reading->steps->uses_isa)
         fprintf(stderr, " %s", chosen(engine, WEIR_ISA, ISA_CHOICES).text);
     fprintf(stderr, ", %s: %s, %s\n",
             count_of(weir_engine_get(engine, WEIR_THREADS), "thread").text, time_of(seconds).text,
-            rate_of(weir_engine_counter(engine, WEIR_BYTES_IN), seconds).text);
+            rate_of(bytes_processed(&reading->meters), seconds).text);
 }
 
 /* The rates are those of the output where the command only sends. */
@@ -65,7 +66,7 @@ void print_summary(const struct reading *reading, double seconds)
         fprintf(stderr, "%s\n", sum_of(&reading->account, &reading->meters).text);
     if (can_lose || option_is_set(options, OPTION_LOOP) || option_is_set(options, OPTION_PRELOAD))
         print_rates(reading);
-    print_speed(reading->engine, reading->steps->uses_isa, seconds);
+    print_speed(reading, seconds);
 }
 
 static void report_rates(const struct reading *reading, json_t *report)
@@ -103,6 +104,10 @@ json_t *make_report(const struct reading *reading, double seconds)
     json_object_set_new(report, "startup_seconds", seconds_json(engine, WEIR_STARTUP_NANOSECONDS));
     json_object_set_new(report, "run_seconds", seconds_json(engine, WEIR_RUN_NANOSECONDS));
     report_number(report, "input_bytes", weir_engine_counter(engine, WEIR_INPUT_BYTES));
+    if (reading->meters.command & CODERS) {
+        reading->steps->add_to_report(reading, report);
+        return report;
+    }
     report_number(report, "packets_in", weir_engine_counter(engine, WEIR_PACKETS_IN));
     report_number(report, "packets_filtered", weir_engine_counter(engine, WEIR_PACKETS_FILTERED));
     report_number(report, "bytes_in", weir_engine_counter(engine, WEIR_BYTES_IN));

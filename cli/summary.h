@@ -1,4 +1,4 @@
-/* What a command that reads packets tells of its run, to people and as JSON. */
+/* What a command that runs the engine tells of its run, to people and as JSON. */
 #ifndef CLI_SUMMARY_H
 #define CLI_SUMMARY_H
 

@@ -57,8 +57,21 @@ static size_t standard_input_count(const struct options *options)
     return count;
 }
 
+static weir_status check_one_input(const struct options *options, weir_error *error)
+{
+    if (options->input_count == 1)
+        return WEIR_OK;
+    if (options->input_count == 0)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                         "%s needs an input: -r FILE, or -r - for a pipe", options->command->name);
+    return weir_fail(error, WEIR_ERROR_ARGUMENT, "%s takes one input, but %zu were given",
+                     options->command->name, options->input_count);
+}
+
 weir_status check_usage(const struct options *options, weir_error *error)
 {
+    if (options->command->id & CODERS)
+        return check_one_input(options, error);
     if (options->input_count == 0)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "%s needs a capture: -r FILE%s",
                          options->command->name,
