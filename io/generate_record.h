@@ -13,6 +13,7 @@ enum {
     TRACE_FILE_HEADER = 24,
     TRACE_RECORD_HEADER = 16,
     TRACE_FRAME_HEADERS = 14 + 20 + 20,
+    TRACE_MAX_FLOWS = 16000000, /* each has an address of its own */
     TRACE_MIN_FRAME = 60,
     TRACE_MAX_FRAME = 14 + UINT16_MAX,
     /* Payloads are written in whole words, which can pass the record's end. */

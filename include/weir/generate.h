@@ -59,6 +59,31 @@ weir_status weir_trace_check(const weir_trace_options *options, weir_error *erro
 weir_status weir_generate(const weir_trace_options *options, weir_output *output,
                           weir_trace_totals *totals, weir_error *error);
 
+/* Transfers of random objects, each on a connection of its own, in segments of 1,400 to 1,460 bytes
+ * and a last one that holds the rest. Start from weir_object_trace_defaults, and set `packets`,
+ * `file_bytes` or both. */
+typedef struct weir_object_trace_options {
+    uint64_t seed, packets, file_bytes, rate; /* as in weir_trace_options */
+    uint64_t min_object, max_object; /* sizes are uniform; 1 byte to 1 GiB; 4,000 and 400,000 */
+    uint64_t connections;            /* whose segments are interleaved, 1 to 65,536; 16 */
+
+    /* The chance, 0 to 1, that an object is sent again with other segment borders; a third. It is
+     * drawn evenly from the finished transfers within reach, repeats included. */
+    double repeats;
+    /* No repeated byte lies further than this from its earlier copy, in bytes of the file; 1 GiB.
+     * It must span two transfers of the largest object, or 14.1 MB with the other defaults. */
+    uint64_t reach;
+} weir_object_trace_options;
+
+weir_object_trace_options weir_object_trace_defaults(void);
+
+/* As weir_trace_check. */
+weir_status weir_object_trace_check(const weir_object_trace_options *options, weir_error *error);
+
+/* As weir_generate. `repeated_bytes` is exactly the payload of the repeats. */
+weir_status weir_generate_objects(const weir_object_trace_options *options, weir_output *output,
+                                  weir_trace_totals *totals, weir_error *error);
+
 #ifdef __cplusplus
 }
 #endif

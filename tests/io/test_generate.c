@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include <pcap/pcap.h>
+#include <xxhash.h>
 
 #include <weir/generate.h>
 
@@ -46,8 +47,9 @@ static void index_frames(struct trace *trace, const char *path)
     assert_int_equal(end, trace->file.size);
 }
 
-/* The result lasts until the next call. */
-static const struct trace *generate(const weir_trace_options *options)
+/* Takes options of one kind or the other. The result lasts until the next call. */
+static const struct trace *generate_either(const weir_trace_options *options,
+                                           const weir_object_trace_options *objects)
 {
     static struct trace trace;
     free(trace.file.data);
@@ -57,7 +59,9 @@ static const struct trace *generate(const weir_trace_options *options)
     weir_error error;
     weir_output *output = NULL;
     assert_ok(weir_output_open(&output, path.text, NULL, &error), &error);
-    assert_ok(weir_generate(options, output, &trace.totals, &error), &error);
+    assert_ok(options ? weir_generate(options, output, &trace.totals, &error)
+                      : weir_generate_objects(objects, output, &trace.totals, &error),
+              &error);
     assert_ok(weir_output_close(output, true, &error), &error);
     trace.file = read_file(path.text);
     index_frames(&trace, path.text);
@@ -67,6 +71,16 @@ static const struct trace *generate(const weir_trace_options *options)
     assert_int_equal(trace.totals.frame_bytes, trace.file.size - 24 - 16 * trace.count);
     assert_int_equal(trace.totals.payload_bytes, trace.totals.frame_bytes - PAYLOAD * trace.count);
     return &trace;
+}
+
+static const struct trace *generate(const weir_trace_options *options)
+{
+    return generate_either(options, NULL);
+}
+
+static const struct trace *generate_objects(const weir_object_trace_options *options)
+{
+    return generate_either(NULL, options);
 }
 
 static weir_trace_options options_for(uint64_t packets, uint64_t min_frame, uint64_t max_frame)
@@ -261,6 +275,160 @@ static void bad_options_are_refused(void **state)
     }
 }
 
+static weir_object_trace_options small_objects(uint64_t connections)
+{
+    weir_object_trace_options options = weir_object_trace_defaults();
+    options.packets = MAX_PACKETS;
+    options.max_object = 12000;
+    options.connections = connections;
+    options.reach = 100000 * connections;
+    return options;
+}
+
+/* An object as a receiver puts it together. */
+struct received {
+    struct bytes content;
+    const struct frame *first, *last;
+};
+
+static size_t receive_objects(const struct trace *trace, struct received *objects)
+{
+    size_t count = 0;
+    for (const struct frame *frame = trace->frames; frame < trace->frames + trace->count; frame++) {
+        check_headers(frame);
+        assert_in_range(frame->size - PAYLOAD, 1, 1460);
+        size_t index = 0;
+        while (index < count &&
+               memcmp(objects[index].first->bytes + IP + 12, frame->bytes + IP + 12, 12) != 0)
+            index++;
+        struct received *object = &objects[index];
+        if (index == count)
+            objects[count++] = (struct received){.first = frame};
+        else
+            assert_true(object->last->size - PAYLOAD >= 1400);
+        assert_int_equal(big_endian(frame->bytes + TCP + 4, 4) -
+                             big_endian(object->first->bytes + TCP + 4, 4),
+                         object->content.size);
+        bytes_append(&object->content, frame->bytes + PAYLOAD, frame->size - PAYLOAD);
+        object->last = frame;
+    }
+    return count;
+}
+
+/* The latest object that was complete when object `index` began, and has its content. */
+static const struct received *earlier_copy(const struct received *objects, size_t index)
+{
+    const struct received *object = &objects[index];
+    while (index-- > 0)
+        if (objects[index].last < object->first &&
+            objects[index].content.size >= object->content.size &&
+            memcmp(objects[index].content.data, object->content.data, object->content.size) == 0)
+            return &objects[index];
+    return NULL;
+}
+
+static void check_objects(uint64_t connections)
+{
+    static struct received objects[MAX_PACKETS];
+    weir_object_trace_options options = small_objects(connections);
+    const struct trace *trace = generate_objects(&options);
+    size_t count = receive_objects(trace, objects);
+    size_t repeats = 0;
+    size_t repeated_bytes = 0;
+    size_t same_borders = 0;
+    size_t far = 0;
+    size_t unfinished = 0;
+    size_t open_midway = 0;
+    const struct frame *midway = &trace->frames[trace->count / 2];
+    for (size_t index = 0; index < count; index++) {
+        const struct received *object = &objects[index];
+        assert_true(object->content.size <= options.max_object);
+        unfinished += object->content.size < options.min_object;
+        open_midway += object->first <= midway && midway <= object->last;
+        const struct received *copy = earlier_copy(objects, index);
+        if (!copy)
+            continue;
+        size_t distance = (size_t)(object->last->bytes + object->last->size - copy->first->bytes);
+        assert_true(distance <= options.reach);
+        far += distance > options.reach / 2;
+        repeats++;
+        repeated_bytes += object->content.size;
+        same_borders += object->first->size == copy->first->size;
+    }
+    assert_int_equal(repeated_bytes, trace->totals.repeated_bytes);
+    assert_in_range(100 * repeats / count, 28, 38);
+    assert_in_range(100 * far / repeats, 25, 65);
+    assert_true(same_borders < repeats / 10);
+    assert_true(unfinished <= connections);
+    assert_in_range(open_midway, (connections + 1) / 2, connections);
+    for (size_t index = 0; index < count; index++)
+        free(objects[index].content.data);
+}
+
+static void repeated_objects_are_counted_and_within_reach(void **state)
+{
+    (void)state;
+    check_objects(1);
+    check_objects(3);
+    check_objects(16);
+}
+
+static void a_third_of_the_default_objects_repeat(void **state)
+{
+    (void)state;
+    weir_object_trace_options options = weir_object_trace_defaults();
+    options.file_bytes = 200 << 20;
+    weir_trace_totals totals;
+    weir_error error;
+    assert_ok(weir_generate_objects(&options, NULL, &totals, &error), &error);
+    assert_in_range(options.file_bytes - totals.file_bytes, 0, 1529);
+    assert_in_range(totals.payload_bytes / totals.packets, 1420, 1430);
+    assert_in_range(100 * totals.repeated_bytes / totals.payload_bytes, 28, 38);
+
+    options = small_objects(4);
+    options.repeats = 0;
+    assert_int_equal(generate_objects(&options)->totals.repeated_bytes, 0);
+}
+
+static void bad_object_options_are_refused(void **state)
+{
+    (void)state;
+    weir_object_trace_options cases[8];
+    for (size_t at = 0; at < COUNT_OF(cases); at++)
+        cases[at] = small_objects(4);
+    cases[0].packets = 0;
+    cases[1].connections = 0;
+    cases[2].connections = 65537;
+    cases[3].min_object = 0;
+    cases[4].min_object = cases[4].max_object + 1;
+    cases[5].max_object = UINT64_MAX;
+    cases[6].repeats = 1.5;
+    cases[7].reach = 100000;
+    for (size_t at = 0; at < COUNT_OF(cases); at++) {
+        weir_trace_totals totals;
+        weir_error error;
+        assert_int_equal(weir_generate_objects(&cases[at], NULL, &totals, &error),
+                         WEIR_ERROR_ARGUMENT);
+    }
+}
+
+static uint64_t digest_of(const struct trace *trace)
+{
+    return XXH64(trace->file.data, trace->file.size, 0);
+}
+
+/* Published figures name options, so those must go on giving the same captures. */
+static void releases_give_the_same_bytes(void **state)
+{
+    (void)state;
+    weir_trace_options options = options_for(2000, 60, 1514);
+    options.duplicates = 0.2;
+    options.repeats = 0.3;
+    assert_int_equal(digest_of(generate(&options)), 0x73f8d3af875fd533);
+    weir_object_trace_options objects = small_objects(16);
+    assert_int_equal(digest_of(generate_objects(&objects)), 0x4cecfd28193c569b);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -272,6 +440,10 @@ int main(void)
         cmocka_unit_test(the_first_limit_ends_the_file),
         cmocka_unit_test(the_seed_decides_the_bytes),
         cmocka_unit_test(bad_options_are_refused),
+        cmocka_unit_test(repeated_objects_are_counted_and_within_reach),
+        cmocka_unit_test(a_third_of_the_default_objects_repeat),
+        cmocka_unit_test(bad_object_options_are_refused),
+        cmocka_unit_test(releases_give_the_same_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
