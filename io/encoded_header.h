@@ -1,0 +1,15 @@
+/* The start of an encoded stream. */
+#ifndef IO_ENCODED_HEADER_H
+#define IO_ENCODED_HEADER_H
+
+#include "io/input.h"
+
+/* Reads the header and gives its reach. `memory` is as for weir_source_open_encoded. */
+weir_status encoded_header_read(struct input *input, uint64_t memory, uint64_t *reach,
+                                weir_error *error);
+
+/* Fails with the input's name, the offset and the cause, which must not lie in `error`. */
+weir_status encoded_fail(const struct input *input, uint64_t offset, weir_status status,
+                         const char *cause, weir_error *error);
+
+#endif

@@ -1,0 +1,185 @@
+/* Restores an encoded stream in a ring, which holds its reach and the batches in flight.
+ *
+ * Most matches point far back, to bytes that are already final. Those are copied in parallel, with
+ * the literals, and a frame that has no others is checked while it is in that core's cache. The
+ * rest wait for the ordered step. A fault stays in its batch until delivery, so that every good
+ * frame before it is written. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include <weir/codec.h>
+
+#include "io/weir_format.h"
+#include "pipeline/engine.h"
+#include "pipeline/match/decode_frame.h"
+#include "pipeline/run.h"
+
+enum { MAX_BATCH_SIZE = 4 << 20 }; /* larger ones only take memory */
+
+struct stream_decoder {
+    weir_output *output; /* or NULL */
+    uint64_t reach;
+    size_t block_capacity;
+    struct host_ring ring;
+    _Atomic uint64_t settled; /* the bytes before this position are final */
+};
+
+struct frame_work {
+    struct match *waiting;
+    uint32_t waiting_count, match_count;
+};
+
+/* A batch's memory, which is touched only as far as it is needed. */
+struct decode_work {
+    uint32_t good_frames; /* as far as is known; `fault` is that of the next, if there is one */
+    weir_error fault;
+    struct frame_work frames[MAX_FRAMES_IN_BLOCK];
+    uint8_t spare[MAX_FRAME_SIZE];
+    struct match matches[];
+};
+
+static const struct encoded_block *block_of(const struct batch *batch)
+{
+    return (const struct encoded_block *)batch->block;
+}
+
+static weir_status start(const struct job *job, size_t batch_size, uint32_t batch_count,
+                         weir_error *error)
+{
+    struct stream_decoder *decoder = job->state;
+    decoder->reach = encoded_source_reach(job->source);
+    decoder->block_capacity = encoded_block_capacity(batch_size);
+    if (!host_ring_open(&decoder->ring, decoder->reach + decoder->block_capacity * batch_count))
+        return weir_fail_errno(error, "cannot hold a cache of %" PRIu64 " bytes", decoder->reach);
+    return WEIR_OK;
+}
+
+static weir_status check_content(const struct job *job, const struct encoded_frame *frame,
+                                 struct decode_work *work)
+{
+    const struct stream_decoder *decoder = job->state;
+    if (frame_has_its_content(&decoder->ring, frame, work->spare))
+        return WEIR_OK;
+    return encoded_frame_refuse(job->source, frame, "a frame's decoded bytes fail their check",
+                                &work->fault);
+}
+
+static weir_status run_frame(const struct job *job, const struct encoded_frame *frame,
+                             struct frame_work *own, struct decode_work *work)
+{
+    const struct stream_decoder *decoder = job->state;
+    if (encoded_frame_load(job->source, frame, &work->fault))
+        return work->fault.status;
+    host_ring_prepare(&decoder->ring, frame->position, frame->size);
+    const char *nonsense =
+        frame_unpack(&decoder->ring, decoder->reach, frame, own->waiting, &own->match_count);
+    if (nonsense)
+        return encoded_frame_refuse(job->source, frame, nonsense, &work->fault);
+
+    /* Pairs with the release in settle. */
+    const uint64_t settled = atomic_load_explicit(&decoder->settled, memory_order_acquire);
+    own->waiting_count =
+        frame_copy_matches(&decoder->ring, frame, own->waiting, own->match_count, settled);
+    return own->waiting_count == 0 ? check_content(job, frame, work) : WEIR_OK;
+}
+
+static weir_status run_batch(const struct job *job, uint32_t stream, struct batch *batch,
+                             weir_error *error)
+{
+    (void)stream;
+    const struct stream_decoder *decoder = job->state;
+    const size_t list_size = decoder->block_capacity / MIN_LISTED_SIZE * sizeof(struct match);
+    /* Not batch_reserve, whose zeroing could touch it all. */
+    if (!batch->stage_memory &&
+        !(batch->stage_memory = malloc(sizeof(struct decode_work) + list_size)))
+        return weir_fail_errno(error, "cannot hold a batch's matches");
+
+    const struct encoded_block *block = block_of(batch);
+    struct decode_work *work = batch->stage_memory;
+    struct match *unused = work->matches;
+    for (work->good_frames = 0; work->good_frames < block->frame_count; work->good_frames++) {
+        struct frame_work *own = &work->frames[work->good_frames];
+        own->waiting = unused;
+        if (run_frame(job, &block->frames[work->good_frames], own, work))
+            break;
+        unused += own->waiting_count;
+    }
+    return WEIR_OK;
+}
+
+static weir_status settle(const struct job *job, uint32_t shard, struct batch *batch,
+                          weir_error *error)
+{
+    (void)shard, (void)error;
+    struct stream_decoder *decoder = job->state;
+    const struct encoded_block *block = block_of(batch);
+    const struct decode_work *work = batch->stage_memory;
+    for (uint32_t i = 0; i < work->good_frames; i++)
+        frame_copy_matches(&decoder->ring, &block->frames[i], work->frames[i].waiting,
+                           work->frames[i].waiting_count, UINT64_MAX);
+    atomic_store_explicit(&decoder->settled, block->frames[0].position + block->decoded_size,
+                          memory_order_release);
+    return WEIR_OK;
+}
+
+static void finish(const struct job *job, struct batch *batch)
+{
+    struct decode_work *work = batch->stage_memory;
+    for (uint32_t i = 0; i < work->good_frames; i++)
+        if (work->frames[i].waiting_count > 0 &&
+            check_content(job, &block_of(batch)->frames[i], work))
+            work->good_frames = i;
+}
+
+static weir_status deliver(const struct job *job, const struct batch *batch, weir_error *error)
+{
+    const struct stream_decoder *decoder = job->state;
+    const struct encoded_block *block = block_of(batch);
+    const struct decode_work *work = batch->stage_memory;
+    size_t size = 0;
+    uint64_t literal_size = 0;
+    uint64_t matches = 0;
+    for (uint32_t i = 0; i < work->good_frames; i++) {
+        size += block->frames[i].size;
+        literal_size += block->frames[i].literal_size;
+        matches += work->frames[i].match_count;
+    }
+    struct iovec parts[2];
+    ring_locate(&decoder->ring, block->frames[0].position, size, parts);
+    if (decoder->output && weir_output_write_parts(decoder->output, parts, 2, error))
+        return error->status;
+    counter_add(job->counters, WEIR_OUTPUT_BYTES, size);
+    counter_add(job->counters, WEIR_MATCHES, matches);
+    counter_add(job->counters, WEIR_REDUNDANT_BYTES, size - literal_size);
+
+    if (work->good_frames == block->frame_count)
+        return WEIR_OK;
+    *error = work->fault;
+    return error->status;
+}
+
+weir_status weir_engine_decode(weir_engine *engine, weir_source *source, weir_output *output,
+                               weir_error *error)
+{
+    static const struct stage stage = {
+        .takes = BLOCKS_OF_FRAMES,
+        .start = start,
+        .run = run_batch,
+        .settle = settle,
+        .finish = finish,
+        .deliver = deliver,
+    };
+    struct stream_decoder decoder = {.output = output};
+    struct job job = {.stage = &stage, .shards = 1, .state = &decoder};
+    if (engine_plan_job(engine, source, NULL, &job, error))
+        return error->status;
+
+    /* The threads that read do all the work, whatever the engine's device. */
+    static const struct device_ops no_ops;
+    struct device host = {.ops = &no_ops, .streams = job.threads, .runs_in_place = true};
+    job.device = &host;
+    job.batch_size = MIN(encoded_block_capacity(job.batch_size), MAX_BATCH_SIZE);
+    const weir_status status = run_job(&job, error);
+    host_ring_close(&decoder.ring);
+    return status;
+}
