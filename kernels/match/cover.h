@@ -32,6 +32,11 @@ struct cover {
     uint64_t ring_size, reach;
 };
 
+static inline uint32_t slices_in(uint32_t size)
+{
+    return (size + SLICE_SIZE - 1) / SLICE_SIZE;
+}
+
 PORTABLE uint32_t smaller(uint32_t a, uint64_t b)
 {
     return b < a ? (uint32_t)b : a;

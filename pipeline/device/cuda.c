@@ -29,7 +29,7 @@ static const char *reason_for(cudaError_t failure)
     return cudaGetErrorString(failure);
 }
 
-static weir_status check(cudaError_t failure, const char *action, weir_error *error)
+weir_status cuda_check(cudaError_t failure, const char *action, weir_error *error)
 {
     if (failure == cudaSuccess)
         return WEIR_OK;
@@ -41,7 +41,7 @@ static weir_status pin(struct device *device, void *memory, size_t size, weir_er
     cudaError_t failure = cudaSetDevice(((struct cuda *)device)->ordinal);
     if (failure == cudaSuccess)
         failure = cudaHostRegister(memory, size, cudaHostRegisterPortable);
-    return check(failure, "cannot pin the batches for CUDA", error);
+    return cuda_check(failure, "cannot pin the batches for CUDA", error);
 }
 
 static bool is_pinned(struct device *device, const void *memory)
@@ -58,11 +58,11 @@ static void unpin(struct device *device, void *memory)
     cudaHostUnregister(memory);
 }
 
-static weir_status end_trip(struct cuda_stream *stream, cudaError_t failure, weir_error *error)
+weir_status cuda_end_trip(struct cuda_stream *stream, cudaError_t failure, weir_error *error)
 {
     if (failure != cudaSuccess) /* Copies already queued must end before the batch is freed. */
         cudaStreamSynchronize(stream->stream);
-    return check(failure, "the GPU failed", error);
+    return cuda_check(failure, "the GPU failed", error);
 }
 
 static weir_status fingerprint(struct device *device, uint32_t stream, struct batch *batch,
@@ -72,7 +72,7 @@ static weir_status fingerprint(struct device *device, uint32_t stream, struct ba
     cudaError_t failure = cudaSetDevice(cuda->ordinal);
     if (failure == cudaSuccess)
         failure = cuda_stream_fingerprint(&cuda->streams[stream], batch);
-    return end_trip(&cuda->streams[stream], failure, error);
+    return cuda_end_trip(&cuda->streams[stream], failure, error);
 }
 
 /* On a stream, and waited for: a plain copy from unpinned memory may return before it arrives. */
@@ -88,7 +88,7 @@ static cudaError_t upload_secret(struct cuda *cuda, const struct secret *secret)
 static weir_status load_secret(struct device *device, const weir_dedup *dedup, weir_error *error)
 {
     struct cuda *cuda = (struct cuda *)device;
-    return end_trip(cuda->streams, upload_secret(cuda, &dedup->secret), error);
+    return cuda_end_trip(cuda->streams, upload_secret(cuda, &dedup->secret), error);
 }
 
 static weir_status sight(struct device *device, uint32_t stream, const struct block *block,
@@ -98,7 +98,14 @@ static weir_status sight(struct device *device, uint32_t stream, const struct bl
     cudaError_t failure = cudaSetDevice(cuda->ordinal);
     if (failure == cudaSuccess)
         failure = cuda_stream_sight(&cuda->streams[stream], block, dedup, cuda->secret.memory);
-    return end_trip(&cuda->streams[stream], failure, error);
+    return cuda_end_trip(&cuda->streams[stream], failure, error);
+}
+
+static weir_status open_matcher(struct device *device, const struct match_plan *plan,
+                                struct matcher **matcher, weir_error *error)
+{
+    return cuda_matcher_open(matcher, plan, ((struct cuda *)device)->ordinal, device->streams,
+                             error);
 }
 
 static void close_cuda(struct device *device)
@@ -139,6 +146,7 @@ weir_status cuda_open(struct device **device, const struct rabin *rabin,
         .fingerprint = fingerprint,
         .load_secret = load_secret,
         .sight = sight,
+        .open_matcher = open_matcher,
         .close = close_cuda,
     };
     struct cuda *cuda = calloc(1, sizeof *cuda + options->streams * sizeof *cuda->streams);
@@ -146,7 +154,7 @@ weir_status cuda_open(struct device **device, const struct rabin *rabin,
         return weir_fail_errno(error, "cannot use CUDA");
     cuda->device = (struct device){.ops = &ops, .streams = options->streams};
 
-    weir_status status = check(start(cuda, rabin, options), "cannot use CUDA", error);
+    weir_status status = cuda_check(start(cuda, rabin, options), "cannot use CUDA", error);
     if (status == WEIR_OK)
         *device = &cuda->device;
     else

@@ -45,7 +45,7 @@ static cudaError_t reserve_data(struct cuda_stream *stream, size_t size)
     return cudaMemsetAsync(stream->data.memory, 0, stream->data.size, stream->stream);
 }
 
-cudaError_t cuda_stream_open(struct cuda_stream *stream, size_t batch_size)
+cudaError_t cuda_stream_start(struct cuda_stream *stream, size_t data_size)
 {
     RETURN_IF_CUDA_FAILS(cudaStreamCreateWithFlags(&stream->stream, cudaStreamNonBlocking));
     /* Sleeping until the event, instead of spinning, leaves the cores to the ingest threads. */
@@ -53,15 +53,19 @@ cudaError_t cuda_stream_open(struct cuda_stream *stream, size_t batch_size)
         cudaEventCreateWithFlags(&stream->done, cudaEventBlockingSync | cudaEventDisableTiming));
     for (size_t i = 0; stream->step_seconds && i < 2 * CUDA_STEPS; i++)
         RETURN_IF_CUDA_FAILS(cudaEventCreate(&stream->step_events[i / 2][i % 2]));
+    return reserve_data(stream, data_size);
+}
 
+cudaError_t cuda_stream_open(struct cuda_stream *stream, size_t batch_size)
+{
     if (batch_size > MAX_ADVANCE)
         batch_size = MAX_ADVANCE;
+    RETURN_IF_CUDA_FAILS(cuda_stream_start(stream, batch_size));
     /* Room for the most packets that a capture can put in a batch, cut ones included. */
     uint32_t count = (uint32_t)(batch_size / MIN_RECORD + 2);
     RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->host_totals, ON_HOST, sizeof(struct gpu_totals)));
     RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->totals, ON_DEVICE, sizeof(struct gpu_totals)));
     RETURN_IF_CUDA_FAILS(cuda_stream_reserve_frames(stream, count));
-    RETURN_IF_CUDA_FAILS(reserve_data(stream, batch_size));
     return cuda_reserve(&stream->workspace, ON_DEVICE, gpu_rabin_workspace_size(count, batch_size));
 }
 
@@ -70,6 +74,7 @@ void cuda_stream_close(struct cuda_stream *stream)
     cuda_release(&stream->host_frames, ON_HOST);
     cuda_release(&stream->host_totals, ON_HOST);
     cuda_release(&stream->host_sightings, ON_HOST);
+    cuda_release(&stream->host_matches, ON_HOST);
     cuda_release(&stream->frames, ON_DEVICE);
     cuda_release(&stream->data, ON_DEVICE);
     cuda_release(&stream->workspace, ON_DEVICE);

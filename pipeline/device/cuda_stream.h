@@ -25,7 +25,7 @@ struct cuda_stream {
     cudaStream_t stream;
     cudaEvent_t done;
     cudaEvent_t step_events[CUDA_STEPS][2];
-    struct cuda_buffer host_frames, host_totals, host_sightings;
+    struct cuda_buffer host_frames, host_totals, host_sightings, host_matches;
     struct cuda_buffer frames, data, workspace, totals, hits;
 
     struct gpu_batch batch;
@@ -33,6 +33,9 @@ struct cuda_stream {
     struct rabin_quota quota;
 };
 
+/* With room for that much data, and no other buffer. */
+cudaError_t cuda_stream_start(struct cuda_stream *stream, size_t data_size);
+/* The same, with the buffers for a batch of packets. */
 cudaError_t cuda_stream_open(struct cuda_stream *stream, size_t batch_size);
 /* Also for a stream that is partly open. */
 void cuda_stream_close(struct cuda_stream *stream);
@@ -48,9 +51,16 @@ cudaError_t cuda_stream_upload(struct cuda_stream *stream, const struct block *b
 /* Sleeps until all that is queued has ended. */
 cudaError_t cuda_stream_wait(struct cuda_stream *stream);
 
+/* Turns a failure into a message that begins with `action`. */
+weir_status cuda_check(cudaError_t failure, const char *action, weir_error *error);
+/* The same for the outcome of a batch's trip. */
+weir_status cuda_end_trip(struct cuda_stream *stream, cudaError_t failure, weir_error *error);
+
 /* As in struct device_ops. `secret` is on the device. */
 cudaError_t cuda_stream_fingerprint(struct cuda_stream *stream, struct batch *batch);
 cudaError_t cuda_stream_sight(struct cuda_stream *stream, const struct block *block,
                               const weir_dedup *dedup, const struct secret *secret);
+weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan *plan, int ordinal,
+                              uint32_t streams, weir_error *error);
 
 #endif

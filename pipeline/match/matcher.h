@@ -42,11 +42,6 @@ struct matcher {
     size_t scratch_size;
 };
 
-static inline uint32_t slices_in(uint32_t size)
-{
-    return (size + SLICE_SIZE - 1) / SLICE_SIZE;
-}
-
 static inline uint32_t segments_in(uint64_t size)
 {
     return (uint32_t)((size + SEGMENT_SIZE - 1) / SEGMENT_SIZE);

@@ -32,8 +32,8 @@ static size_t aligned_size(size_t size)
     return (size + sizeof(struct match) - 1) / sizeof(struct match) * sizeof(struct match);
 }
 
-static weir_status run_batch(const struct job *job, uint32_t stream, struct batch *batch,
-                             weir_error *error)
+/* Here and not in `run`, since a matcher may count on every block that starts reaching it. */
+static weir_status admit(const struct job *job, struct batch *batch, weir_error *error)
 {
     const struct match_run *run = job->state;
     const size_t list_size = run->plan.batch_size / MIN_MATCH * sizeof(struct match);
@@ -48,6 +48,14 @@ static weir_status run_batch(const struct job *job, uint32_t stream, struct batc
     uint8_t *rendered = (uint8_t *)work->matches + list_size;
     work->rendered = rendered;
     work->list = (struct match_list){batch->block, work->matches, 0, rendered + rendered_size};
+    return WEIR_OK;
+}
+
+static weir_status run_batch(const struct job *job, uint32_t stream, struct batch *batch,
+                             weir_error *error)
+{
+    const struct match_run *run = job->state;
+    struct match_work *work = batch->stage_memory;
     return run->matcher->ops->run(run->matcher, stream, &work->list, error);
 }
 
@@ -119,6 +127,7 @@ weir_status run_matches(struct job job, const weir_match_options *options,
     static const struct stage stage = {
         .takes = BLOCKS_OF_BYTES,
         .start = start,
+        .admit = admit,
         .run = run_batch,
         .settle = settle,
         .finish = finish,
