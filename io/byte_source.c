@@ -83,18 +83,19 @@ static void fill_from_input(weir_source *source, struct block *base, uint64_t se
 static void fill_from_memory(weir_source *source, struct block *base, uint64_t sequence)
 {
     struct byte_block *block = (struct byte_block *)base;
-    const uint64_t begin = MIN(sequence * block->capacity, source->size);
-    const uint32_t size = (uint32_t)MIN(block->capacity, source->size - begin);
+    const size_t total = source->memory_size;
+    const uint64_t begin = MIN(sequence * block->capacity, total);
+    const uint32_t size = (uint32_t)MIN(block->capacity, total - begin);
     *base = (struct block){
         .packets.data = block->buffer,
         .data_end = size,
-        .is_last = begin + size == source->size,
+        .is_last = begin + size == total,
     };
     if (size == 0)
         return;
     /* The first and last bytes have no padding around them. */
     const uint8_t *bytes = (const uint8_t *)source->memory + begin;
-    if (begin == 0 || begin + size + BLOCK_PADDING > source->size)
+    if (begin == 0 || begin + size + BLOCK_PADDING > total)
         memcpy(block->buffer, bytes, size);
     else
         base->packets.data = bytes;

@@ -104,6 +104,61 @@ static void matches_the_definition(void **state)
     assert_true(compared > 100000);
 }
 
+static uint32_t anchors_by_definition(const uint8_t *bytes, uint32_t size,
+                                      const struct rabin_settings *settings, uint32_t *offsets)
+{
+    uint32_t count = 0;
+    for (uint32_t group = 0; group < size; group += 32) {
+        const uint32_t first = count;
+        for (uint32_t at = group; at < group + 32 && at + 32 <= size; at++)
+            if (remainder_of(bytes + at, settings) % (1U << settings->select_bits) == 0)
+                offsets[count++] = at;
+        count = count - first > 4 ? first + 1 : count;
+    }
+    return count;
+}
+
+static void expect_anchors(size_t variant, const struct rabin *rabin, const uint8_t *bytes,
+                           uint32_t size, const uint32_t *expected, uint32_t count)
+{
+    uint32_t *offsets = malloc(MAX_ANCHORS(size) * sizeof *offsets);
+    uint64_t *fingerprints = malloc(MAX_ANCHORS(size) * sizeof *fingerprints);
+    assert_int_equal(rabin_variant(variant).list_anchors(rabin, bytes, size, offsets, fingerprints),
+                     count);
+    for (uint32_t i = 0; i < count; i++) {
+        assert_int_equal(offsets[i], expected[i]);
+        assert_int_equal(fingerprints[i], remainder_of(bytes + offsets[i], &rabin->settings));
+    }
+    free(fingerprints);
+    free(offsets);
+}
+
+static void every_variant_lists_the_defined_anchors(void **state)
+{
+    (void)state;
+    enum { ROUNDS = 600, MAX_SIZE = 3000 };
+    uint64_t seed = 3;
+    size_t compared = 0;
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        const uint32_t size = round < ROUNDS / 2 ? round : random_between(&seed, 0, MAX_SIZE);
+        /* Every window of the zero padding is selected, so a kernel that strays is seen. */
+        uint8_t *memory = calloc(1, size + 2 * RABIN_PADDING);
+        uint8_t *bytes = memory + RABIN_PADDING;
+        fill_with_zero_runs(&seed, bytes, size);
+        struct rabin rabin;
+        rabin_init_for_anchors(
+            &rabin, random_between(&seed, ANCHOR_MIN_SELECT_BITS, ANCHOR_MAX_SELECT_BITS));
+        uint32_t expected[MAX_SIZE];
+        const uint32_t count = anchors_by_definition(bytes, size, &rabin.settings, expected);
+        for (size_t variant = 0; variant < RABIN_VARIANTS; variant++)
+            if (rabin_variant(variant).scan)
+                expect_anchors(variant, &rabin, bytes, size, expected, count);
+        compared += count;
+        free(memory);
+    }
+    assert_true(compared > 10000);
+}
+
 static void the_definition_gives_the_published_values(void **state)
 {
     (void)state;
@@ -156,6 +211,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_definition_gives_the_published_values),
         cmocka_unit_test(only_irreducible_polynomials_pass),
+        cmocka_unit_test(every_variant_lists_the_defined_anchors),
         {"scalar_matches_the_definition", matches_the_definition, NULL, NULL, &variant[0]},
         {"avx2_matches_the_definition", matches_the_definition, NULL, NULL, &variant[1]},
         {"avx2_wide_matches_the_definition", matches_the_definition, NULL, NULL, &variant[2]},
