@@ -1,5 +1,6 @@
 /* weir encode and weir decode */
 #include <stdio.h>
+#include <string.h>
 
 #include "cli/match_setup.h"
 #include "cli/reading.h"
@@ -75,4 +76,41 @@ weir_status run_encode(const struct options *options, weir_error *error)
     if (read_match_options(&match, options, error) != WEIR_OK)
         return error->status;
     return run_reading(options, &steps, &match, error);
+}
+
+static weir_status open_encoded(struct reading *reading, weir_error *error)
+{
+    const struct options *options = reading->options;
+    const weir_status status = weir_source_open_encoded(
+        &reading->source, options->inputs[0], option_number(options, OPTION_CACHE_LIMIT), error);
+    /* A missing file has the same status. */
+    if (status == WEIR_ERROR_SYSTEM && strstr(error->message, "needs a cache of"))
+        return add_hint("--memory sets that limit", error);
+    return status;
+}
+
+static weir_status decode(const struct reading *reading, weir_error *error)
+{
+    return weir_engine_decode(reading->engine, reading->source, reading->outputs.file[OUTPUT_DATA],
+                              error);
+}
+
+static void print_decoding(const struct reading *reading)
+{
+    fprintf(stderr, "%s in, %s %s\n", size_of(counted(reading, WEIR_INPUT_BYTES)).text,
+            size_of(counted(reading, WEIR_OUTPUT_BYTES)).text,
+            option_is_set(reading->options, OPTION_WRITE) ? "out"
+                                                          : "checked, and not written (no -w)");
+}
+
+weir_status run_decode(const struct options *options, weir_error *error)
+{
+    static const struct reading_steps steps = {
+        .writes_binary = true,
+        .open_bytes = open_encoded,
+        .run = decode,
+        .add_to_report = report_coding,
+        .print_findings = print_decoding,
+    };
+    return run_reading(options, &steps, NULL, error);
 }

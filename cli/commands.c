@@ -8,6 +8,8 @@ const struct command command_table[] = {
      "Remove duplicate packets, and keep a sender's own repeats", run_dedup},
     {ENCODE, "encode", " -r FILE [-w FILE.weir] [OPTION]...",
      "Replace a capture's repeated byte ranges with references", run_encode},
+    {DECODE, "decode", " -r FILE.weir [-w FILE] [OPTION]...",
+     "Restore the exact bytes that encode was given", run_decode},
     {FINGERPRINT, "fingerprint", " -r FILE... | -i IFACE [OPTION]...",
      "Find the selected Rabin fingerprints in a capture's packets", run_fingerprint},
     {REPLAY, "replay", " -r FILE... --tx IFACE [OPTION]...",

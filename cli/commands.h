@@ -35,6 +35,7 @@ const struct command *find_command(const char *name);
 
 weir_status run_dedup(const struct options *options, weir_error *error);
 weir_status run_encode(const struct options *options, weir_error *error);
+weir_status run_decode(const struct options *options, weir_error *error);
 weir_status run_fingerprint(const struct options *options, weir_error *error);
 weir_status run_replay(const struct options *options, weir_error *error);
 weir_status run_generate(const struct options *options, weir_error *error);

@@ -192,6 +192,15 @@ static bool store_value(struct config *config, const struct option_spec *spec, c
     return config->status == WEIR_OK;
 }
 
+/* Decoding has one possible result, so it can pass over what a shared file sets for the others.
+ * That includes `memory`, which there is the size of the window for duplicates. */
+static bool is_meant_for_others(const struct config *config, const char *key)
+{
+    const struct option_spec *own = find_option(key, DECODE);
+    return !config->section && config->options->command->id == DECODE &&
+           (own ? own->id == OPTION_CACHE_LIMIT : find_option(key, ~0U) != NULL);
+}
+
 /* inih's handler. `text` is NULL for a line with no '='. */
 static int take_key(void *context, const char *section, const char *key, const char *text)
 {
@@ -202,6 +211,8 @@ static int take_key(void *context, const char *section, const char *key, const c
     const struct option_spec *spec = find_option(name.text, command->id);
     if (!lacks_no_break_space(config, name.text))
         return false;
+    if (is_meant_for_others(config, name.text))
+        return true;
     if (!text && (!spec || spec->argument))
         return refuse(config, "expected KEY = VALUE, but found '%s'", key);
     if (!spec)

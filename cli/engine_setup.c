@@ -21,6 +21,9 @@ weir_status start_engine(weir_engine **engine, const struct options *options, we
         return error->status;
     for (size_t at = 0; at < sizeof settings / sizeof settings[0]; at++) {
         enum option_id id = settings[at].option;
+        /* A machine with no GPU must decode under the settings that encoded. */
+        if (id == OPTION_BACKEND && options->command->id == DECODE)
+            continue;
         if (option_text(options, id) &&
             weir_engine_set(*engine, settings[at].setting, option_number(options, id), error) !=
                 WEIR_OK)

@@ -61,6 +61,46 @@ static weir_status configure(weir_trace_options *trace, const struct options *op
     return WEIR_OK;
 }
 
+static weir_status check_workload(const struct options *options, weir_error *error)
+{
+    static const struct {
+        enum option_id option;
+        bool is_of_objects;
+    } owners[] = {
+        {OPTION_SIZES, false},       {OPTION_PAYLOAD, false}, {OPTION_DUPLICATES, false},
+        {OPTION_OBJECT_SIZES, true}, {OPTION_REACH, true},
+    };
+    const bool sends_objects = option_is_set(options, OPTION_OBJECTS);
+    for (size_t at = 0; at < sizeof owners / sizeof owners[0]; at++)
+        if (option_is_set(options, owners[at].option) && owners[at].is_of_objects != sends_objects)
+            return refuse_option(
+                options, owners[at].option,
+                sends_objects ? "does not apply to --objects" : "only with --objects", error);
+    return WEIR_OK;
+}
+
+/* `trace` has what the two workloads share. */
+static weir_object_trace_options objects_of(const weir_trace_options *trace,
+                                            const struct options *options)
+{
+    weir_object_trace_options objects = weir_object_trace_defaults();
+    objects.seed = trace->seed;
+    objects.packets = trace->packets;
+    objects.file_bytes = trace->file_bytes;
+    objects.rate = trace->rate;
+    if (option_is_set(options, OPTION_FLOWS))
+        objects.connections = trace->flows;
+    if (option_is_set(options, OPTION_REPEATS))
+        objects.repeats = trace->repeats;
+    if (option_is_set(options, OPTION_REACH))
+        objects.reach = option_number(options, OPTION_REACH);
+    if (option_is_set(options, OPTION_OBJECT_SIZES)) {
+        objects.min_object = options->given[OPTION_OBJECT_SIZES].value.range.min;
+        objects.max_object = options->given[OPTION_OBJECT_SIZES].value.range.max;
+    }
+    return objects;
+}
+
 static void print_summary(const weir_trace_totals *totals, double seconds, bool written)
 {
     fprintf(stderr, "%s, %s: %s, %s of repeated payload\n",
@@ -88,14 +128,20 @@ weir_status run_generate(const struct options *options, weir_error *error)
 {
     double start = seconds_now();
     weir_trace_options trace = weir_trace_defaults();
+    if (check_workload(options, error) != WEIR_OK || configure(&trace, options, error) != WEIR_OK)
+        return error->status;
+    const bool sends_objects = option_is_set(options, OPTION_OBJECTS);
+    const weir_object_trace_options objects = objects_of(&trace, options);
     struct outputs outputs;
-    if (configure(&trace, options, error) != WEIR_OK ||
+    if ((sends_objects && weir_object_trace_check(&objects, error) != WEIR_OK) ||
         check_outputs(options, true, error) != WEIR_OK ||
         outputs_open(&outputs, options, error) != WEIR_OK)
         return error->status;
 
     weir_trace_totals totals;
-    weir_status status = weir_generate(&trace, outputs.file[OUTPUT_DATA], &totals, error);
+    weir_output *output = outputs.file[OUTPUT_DATA];
+    weir_status status = sends_objects ? weir_generate_objects(&objects, output, &totals, error)
+                                       : weir_generate(&trace, output, &totals, error);
     double seconds = seconds_now() - start;
     status = outputs_close(&outputs, make_report(&totals, seconds), status, error);
     if (!option_number(options, OPTION_QUIET) && status == WEIR_OK)

@@ -65,6 +65,14 @@ const struct option_spec option_table[] = {
     {OPTION_ANCHOR_BITS, MATCHERS, 0, "select-bits", "N", parse_number,
      "index one window in 2^N, 4 to 8 (7)"},
 
+    {OPTION_READ, DECODE, 'r', "read", "FILE", parse_path, "an encoded stream; - is stdin"},
+    {OPTION_WRITE, DECODE, 'w', "write", "FILE", parse_path,
+     "the original bytes; - is stdout (only check)"},
+    {OPTION_CACHE_LIMIT, DECODE, 0, "memory", "SIZE", parse_size,
+     "refuse a cache larger than this (what is free)"},
+    {OPTION_BACKEND, DECODE, 0, "backend", BACKEND_CHOICES, NULL,
+     "no effect: decoding uses the CPU"},
+
     {OPTION_WRITE, FINGERPRINT, 'w', "write", "FILE", parse_path,
      "where the fingerprints go; - is stdout"},
     {OPTION_FORMAT, FINGERPRINT, 0, "format", HIT_FORMAT_CHOICES, NULL,
@@ -105,7 +113,7 @@ const struct option_spec option_table[] = {
     {OPTION_THREADS, READERS | CODERS, 0, "threads", "N", parse_number,
      "CPU threads (0: automatic)"},
     {OPTION_STREAMS, KERNEL_USERS, 0, "streams", "N", parse_number, "CUDA streams (0: automatic)"},
-    {OPTION_BATCH_SIZE, READERS | ENCODE, 0, "batch-size", "SIZE", parse_size,
+    {OPTION_BATCH_SIZE, READERS | CODERS, 0, "batch-size", "SIZE", parse_size,
      "such as 4MiB or 64KB (automatic)"},
     {OPTION_ISA, KERNEL_USERS, 0, "isa", ISA_CHOICES, NULL, "the CPU's instruction set (auto)"},
 
@@ -124,6 +132,12 @@ const struct option_spec option_table[] = {
      "packets that are copies, as 10% or 0.1 (0)"},
     {OPTION_REPEATS, GENERATE, 0, "repeats", "SHARE", parse_share,
      "payload bytes that repeat earlier content (0)"},
+    {OPTION_OBJECTS, GENERATE, 0, "objects", NULL, parse_switch,
+     "send objects on 16 flows; a third are repeats"},
+    {OPTION_OBJECT_SIZES, GENERATE, 0, "object-sizes", "MIN-MAX", parse_size_range,
+     "with --objects (4KB-400KB)"},
+    {OPTION_REACH, GENERATE, 0, "reach", "SIZE", parse_size,
+     "how far back a repeated object can be (1GiB)"},
 
     {OPTION_USER, READERS, 0, "user", "NAME", parse_name,
      "become this user once the inputs are open"},

@@ -85,15 +85,18 @@ static weir_status run_steps(const struct reading *reading, weir_error *error)
     return blame_filter(options, status, error);
 }
 
-/* A signal is how a live run, a loop or a pipe usually ends. But files have an end of their own,
- * and a script must not take a part of their output for the whole. */
+/* A signal is how a live run, a loop or a pipe usually ends. But files and encoded streams have an
+ * end of their own, and a script must not take a part of their output for the whole. Nor has a
+ * stream passed its check until that end. */
 static weir_status judge_signal(struct reading *reading, int signal, weir_error *error)
 {
     const struct options *options = reading->options;
-    bool has_stream = first_stream(options) != NULL;
+    const bool decodes = options->command->id == DECODE;
+    const bool is_open_ended = !decodes && first_stream(options) != NULL;
     reading->outputs.is_cut_short =
-        !is_live(options) && (has_stream || weir_source_was_stopped_early(reading->source));
-    if (!reading->outputs.is_cut_short || has_stream || is_looped(options) || !writes_data(options))
+        !is_live(options) && (is_open_ended || weir_source_was_stopped_early(reading->source));
+    if (!reading->outputs.is_cut_short || is_open_ended || is_looped(options) ||
+        !(decodes || writes_data(options)))
         return WEIR_OK;
     const char *name = sigabbrev_np(signal);
     return weir_fail(error, WEIR_ERROR_SYSTEM, "stopped by SIG%s before the end of the input",
@@ -118,6 +121,9 @@ static weir_status run_to_the_end(struct reading *reading, weir_error *error)
 /* Packets that came from a wire or went to one cannot be counted again. */
 static bool deserves_summary(const struct reading *reading, weir_status status)
 {
+    /* Of a stream of bytes, a part is of no interest, and the error gives the offset. */
+    if (reading->meters.command & CODERS)
+        return status == WEIR_OK;
     return status == WEIR_OK || status == WEIR_ERROR_DAMAGED || reading->outputs.is_cut_short ||
            reading->meters.is_live || reading->transmitter;
 }

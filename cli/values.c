@@ -83,6 +83,24 @@ const char *parse_small_size(const char *text, union value *value)
     return !problem && value->number > UINT32_MAX ? too_large : problem;
 }
 
+const char *parse_size_range(const char *text, union value *value)
+{
+    const char *dash = strchr(text, '-');
+    size_t length = strcspn(text, "-");
+    while (length > 0 && text[length - 1] == ' ')
+        length--;
+    char first[64];
+    snprintf(first, sizeof first, "%.*s", (int)length, text);
+    union value min = {0};
+    union value max = {0};
+    const char *problem = parse_size(first, &min);
+    if (!problem)
+        problem = parse_size(dash ? after_spaces(dash + 1) : text, &max);
+    value->range.min = min.number;
+    value->range.max = max.number;
+    return problem;
+}
+
 /* Returns what follows the number and any spaces, or NULL if there is none. strtod alone would also
  * take a sign, an exponent or "inf". */
 static const char *take_decimal(const char *text, double *number)

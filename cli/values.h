@@ -22,6 +22,9 @@ union value {
     double share;
     struct frame_sizes sizes;
     struct pace pace;
+    struct {
+        uint64_t min, max;
+    } range;
 };
 
 /* Returns NULL, or what is wrong with the text. */
@@ -33,6 +36,7 @@ value_parser parse_small_count; /* and within 32 bits */
 value_parser parse_hex;
 value_parser parse_size;
 value_parser parse_small_size; /* within 32 bits, and needing no unit */
+value_parser parse_size_range; /* "4KB-1MB", or one size */
 value_parser parse_duration;
 value_parser parse_period; /* a duration above 0 */
 value_parser parse_factor; /* a pace, as is the next */
