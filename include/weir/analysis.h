@@ -73,8 +73,9 @@ typedef struct weir_analysis_report {
     uint64_t flows_evicted; /* directions of TCP connections forgotten for lack of room */
 
     /* The model behind overhead_bytes. */
-    uint32_t reference_cost; /* for each match */
-    uint32_t packet_cost;    /* for each packet that is not a duplicate */
+    uint32_t reference_cost;       /* for each match */
+    uint32_t first_reference_cost; /* more for each packet that has any */
+    uint32_t packet_cost;          /* for each packet that is not a duplicate */
 
     /* Powers of two from WEIR_MIN_CACHE, and last the run's own cache. */
     const weir_cache_savings *caches;

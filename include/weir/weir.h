@@ -8,6 +8,7 @@
 #include <weir/engine.h>
 #include <weir/error.h>
 #include <weir/generate.h>
+#include <weir/link.h>
 #include <weir/live.h>
 #include <weir/output.h>
 #include <weir/packets.h>

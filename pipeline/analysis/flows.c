@@ -1,0 +1,143 @@
+#include "pipeline/analysis/flows.h"
+
+#include <sys/param.h>
+
+#include "io/memory.h"
+
+/* TCP's largest window. Nothing further back can be sent again. */
+#define HORIZON (UINT32_C(1) << 30)
+
+static size_t table_size(const struct flows *flows)
+{
+    return (sizeof(struct flow) << flows->bits) + sizeof(struct flow);
+}
+
+bool flows_open(struct flows *flows, uint32_t bits)
+{
+    *flows = (struct flows){.bits = bits};
+    flows->chains = (uint32_t *)memory_map(sizeof *flows->chains << bits);
+    flows->table = (struct flow *)memory_map(table_size(flows));
+    return flows->chains && flows->table;
+}
+
+void flows_close(struct flows *flows)
+{
+    memory_unmap(flows->chains, sizeof *flows->chains << flows->bits);
+    memory_unmap(flows->table, table_size(flows));
+}
+
+/* The link that leads to the key's flow, or that ends its chain. */
+static uint32_t *link_to(const struct flows *flows, uint64_t key)
+{
+    uint32_t *link = flows_chain(flows, key);
+    while (*link != 0 && flows->table[*link].key != key)
+        link = &flows->table[*link].next;
+    return link;
+}
+
+/* A hand goes round, and spares once each flow that has been used since it last came by. */
+static uint32_t evict(struct flows *flows)
+{
+    for (;;) {
+        flows->hand = flows->hand % flows->count + 1;
+        struct flow *flow = &flows->table[flows->hand];
+        if (!flow->is_recent) {
+            flows->evicted += !flow->has_ended;
+            *link_to(flows, flow->key) = flow->next;
+            return flows->hand;
+        }
+        flow->is_recent = false;
+    }
+}
+
+static struct flow *add_flow(struct flows *flows, uint64_t key)
+{
+    const uint32_t number = flows->count < 1U << flows->bits ? ++flows->count : evict(flows);
+    struct flow *flow = &flows->table[number];
+    uint32_t *chain = flows_chain(flows, key);
+    *flow = (struct flow){.key = key, .next = *chain};
+    *chain = number;
+    return flow;
+}
+
+static uint32_t top_of(const struct flow *flow)
+{
+    return flow->carried[flow->count - 1].end;
+}
+
+static bool starts_anew(const struct flow *flow, uint8_t flags, uint32_t begin)
+{
+    if (flow->count == 0)
+        return true;
+    if (flags & TCP_SYN)
+        return flow->has_ended || begin != flow->origin;
+    /* Outside any window: the ports are in use again, and the SYN was not captured. */
+    return !(flags & TCP_RST) && begin - (top_of(flow) - HORIZON) > 2 * HORIZON;
+}
+
+/* It repeats the last byte. A sender that meant the byte would push it. */
+static bool is_keep_alive(const struct flow *flow, const struct segment *segment)
+{
+    return segment->size == 1 && !(segment->flags & (TCP_SYN | TCP_FIN | TCP_PSH)) &&
+           flow->count > 0 && segment->sequence + 1 == top_of(flow);
+}
+
+/* Sequence numbers wrap, so they are compared as offsets from a floor that lies below them all. */
+static void merge_range(struct flow *flow, uint32_t begin, uint32_t size, struct resent *resent)
+{
+    const uint32_t floor = (flow->count > 0 ? top_of(flow) : begin) - 2 * HORIZON;
+    const struct sequence_range added = {begin - floor, begin - floor + size};
+    struct sequence_range ranges[FLOW_RANGES + 1];
+    struct sequence_range joined = added;
+    uint32_t below = 0;
+    uint32_t count = 1;
+    for (uint32_t i = 0; i < flow->count; i++) {
+        const struct sequence_range old = {flow->carried[i].begin - floor,
+                                           flow->carried[i].end - floor};
+        if (old.end < added.begin) {
+            ranges[below++] = old;
+            count++;
+        } else if (old.begin > added.end) {
+            ranges[count++] = old;
+        } else {
+            const struct sequence_range both = {MAX(old.begin, added.begin) - added.begin,
+                                                MIN(old.end, added.end) - added.begin};
+            if (both.begin < both.end)
+                resent->parts[resent->count++] = both;
+            joined =
+                (struct sequence_range){MIN(old.begin, joined.begin), MAX(old.end, joined.end)};
+        }
+    }
+    ranges[below] = joined;
+
+    /* Forgetting the lowest range can only miss a retransmission; closing a hole could invent one.
+     */
+    const uint32_t oldest = ranges[count - 1].end - HORIZON;
+    flow->count = 0;
+    for (uint32_t i = count > FLOW_RANGES; i < count; i++)
+        if (ranges[i].end > oldest)
+            flow->carried[flow->count++] = (struct sequence_range){
+                MAX(ranges[i].begin, oldest) + floor, ranges[i].end + floor};
+}
+
+void flows_carry(struct flows *flows, const struct segment *segment, struct resent *resent)
+{
+    resent->count = 0;
+    /* A reset's payload is only a remark. Flows begin with data, so a SYN flood evicts nothing. */
+    const bool has_data = segment->size > 0 && !(segment->flags & TCP_RST);
+    const uint32_t number = *link_to(flows, segment->flow);
+    if (number == 0 && !has_data)
+        return;
+    struct flow *flow = number ? &flows->table[number] : add_flow(flows, segment->flow);
+
+    const uint32_t begin = segment->sequence + !!(segment->flags & TCP_SYN);
+    if (starts_anew(flow, segment->flags, begin)) {
+        flow->count = 0;
+        flow->origin = begin;
+        flow->has_ended = false;
+    }
+    flow->has_ended |= !!(segment->flags & (TCP_FIN | TCP_RST));
+    flow->is_recent = number != 0 && !flow->has_ended;
+    if (has_data && !is_keep_alive(flow, segment))
+        merge_range(flow, begin, segment->size, resent);
+}

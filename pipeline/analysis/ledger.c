@@ -1,0 +1,138 @@
+#include "pipeline/analysis/ledger.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "kernels/match/match.h"
+
+_Static_assert(WEIR_LINK_REFERENCE_COST + WEIR_LINK_FIRST_REFERENCE_COST < (int)MIN_MATCH,
+               "every piece that counts saves something");
+_Static_assert(WEIR_MIN_CACHE << (CACHE_CLASSES - 1) == WEIR_MAX_CACHE, "a class for each cache");
+_Static_assert(MIN_MATCH << (LENGTH_CLASSES - 1) == WEIR_MAX_RECORD, "a class for each length");
+_Static_assert(WEIR_ANALYSIS_INTERFACES == 1 << 8, "a label holds an interface");
+
+void weir_tally_add(weir_tally *sum, const weir_tally *part)
+{
+    tally_add(sum, part);
+}
+
+struct ledger *ledger_create(void)
+{
+    struct ledger *ledger = calloc(1, sizeof *ledger);
+    if (!ledger || services_open(&ledger->services))
+        return ledger;
+    ledger_destroy(ledger);
+    return NULL;
+}
+
+void ledger_destroy(struct ledger *ledger)
+{
+    if (ledger)
+        services_close(&ledger->services);
+    free(ledger);
+}
+
+static uint32_t bits_in(uint64_t value)
+{
+    return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
+}
+
+/* The smallest cache that reaches so far back. */
+static uint32_t cache_class_of(uint64_t distance)
+{
+    return bits_in((distance - 1) / WEIR_MIN_CACHE);
+}
+
+/* A packet pays for having references from the smallest cache that gives it one. */
+static void add_to_caches(struct ledger *ledger, const struct piece *piece, bool is_first)
+{
+    const uint32_t class = cache_class_of(piece->distance);
+    ledger->caches[class].redundant_bytes += piece->length;
+    ledger->caches[class].net_saved_bytes += piece->length - WEIR_LINK_REFERENCE_COST;
+    if (!is_first)
+        ledger->caches[ledger->first_cache].net_saved_bytes += WEIR_LINK_FIRST_REFERENCE_COST;
+    ledger->first_cache = is_first ? class : MIN(class, ledger->first_cache);
+    ledger->caches[ledger->first_cache].net_saved_bytes -= WEIR_LINK_FIRST_REFERENCE_COST;
+}
+
+void ledger_add_piece(struct ledger *ledger, const struct piece *piece)
+{
+    const bool is_first = piece->packet != ledger->packet;
+    const uint32_t cost =
+        WEIR_LINK_REFERENCE_COST + (is_first ? WEIR_LINK_FIRST_REFERENCE_COST : 0);
+    const weir_tally part = {
+        .redundant_bytes = piece->length,
+        .redundant_retransmitted_bytes = piece->retransmitted_bytes,
+        .other_repeated_bytes = piece->length - piece->retransmitted_bytes,
+        .overhead_bytes = cost,
+        .net_saved_bytes = piece->length - cost,
+    };
+    ledger_add(ledger, piece->label, &part);
+    add_to_caches(ledger, piece, is_first);
+    ledger->packet = piece->packet;
+
+    weir_length_class *class = &ledger->lengths[bits_in(piece->length / MIN_MATCH / 2)];
+    class->matches++;
+    class->bytes += piece->length;
+}
+
+weir_tally ledger_total(const struct ledger *ledger)
+{
+    weir_tally total = {0};
+    for (uint32_t i = 0; i < ledger->interface_count; i++)
+        tally_add(&total, &ledger->interfaces[i].tally);
+    return total;
+}
+
+static void report_caches(weir_cache_savings *caches, uint64_t cache, weir_analysis_report *report)
+{
+    const uint64_t packets = report->total.packets - report->total.duplicate_packets;
+    weir_cache_savings sum = {.net_saved_bytes = -(int64_t)(packets * WEIR_LINK_USUAL_GROWTH)};
+    report->caches = caches;
+    report->cache_count = cache_class_of(cache) + 1;
+    for (size_t i = 0; i < report->cache_count; i++) {
+        sum.cache = MIN(WEIR_MIN_CACHE << i, cache);
+        sum.redundant_bytes += caches[i].redundant_bytes;
+        sum.net_saved_bytes += caches[i].net_saved_bytes;
+        caches[i] = sum;
+    }
+}
+
+static void report_lengths(weir_length_class *lengths, weir_analysis_report *report)
+{
+    report->lengths = lengths;
+    for (uint32_t i = 0; i < LENGTH_CLASSES; i++) {
+        lengths[i].min_length = (uint32_t)MIN_MATCH << i;
+        lengths[i].max_length = 2 * lengths[i].min_length - 1;
+        report->matches += lengths[i].matches;
+        if (lengths[i].matches > 0)
+            report->length_count = i + 1;
+    }
+}
+
+static void report_interfaces(struct ledger *ledger, weir_analysis_report *report)
+{
+    report->interfaces = ledger->interfaces;
+    for (uint32_t i = 0; i < ledger->interface_count; i++) {
+        const weir_interface_tally row = {(uint16_t)i, ledger->interfaces[i].tally};
+        if (row.tally.packets > 0)
+            ledger->interfaces[report->interface_count++] = row;
+    }
+}
+
+weir_analysis_report ledger_report(struct ledger *ledger, uint64_t cache)
+{
+    weir_analysis_report report = {
+        .total = ledger_total(ledger),
+        .cut_packets = ledger->cut_packets,
+        .reference_cost = WEIR_LINK_REFERENCE_COST,
+        .first_reference_cost = WEIR_LINK_FIRST_REFERENCE_COST,
+        .packet_cost = WEIR_LINK_USUAL_GROWTH,
+    };
+    report_caches(ledger->caches, cache, &report);
+    report_lengths(ledger->lengths, &report);
+    report_interfaces(ledger, &report);
+    services_report(&ledger->services, &report);
+    timeline_report(&ledger->timeline, &report);
+    return report;
+}

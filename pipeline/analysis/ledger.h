@@ -1,0 +1,85 @@
+/* Every figure of an analysis. One thread at a time keeps it. */
+#ifndef PIPELINE_ANALYSIS_LEDGER_H
+#define PIPELINE_ANALYSIS_LEDGER_H
+
+#include <weir/link.h>
+
+#include "kernels/portable.h"
+#include "pipeline/analysis/services.h"
+#include "pipeline/analysis/timeline.h"
+
+enum {
+    CACHE_CLASSES = 23,  /* from WEIR_MIN_CACHE to WEIR_MAX_CACHE */
+    LENGTH_CLASSES = 21, /* from MIN_MATCH to WEIR_MAX_RECORD */
+};
+
+/* Where a packet's figures go. */
+struct label {
+    int64_t time;
+    uint32_t service : SERVICE_BITS;
+    uint32_t interface : 8;
+};
+
+/* A match, or its part, within one packet. */
+struct piece {
+    struct label label;
+    uint64_t distance;
+    uint32_t length, retransmitted_bytes;
+    uint64_t packet; /* any number but 0 that tells it from the packet before */
+};
+
+struct ledger {
+    struct services services;
+    struct timeline timeline;
+    uint32_t interface_count; /* one past the highest that was met */
+    uint64_t cut_packets;
+    uint64_t packet;      /* of the latest piece */
+    uint32_t first_cache; /* the smallest class in which that packet has a piece */
+    weir_interface_tally interfaces[WEIR_ANALYSIS_INTERFACES];
+    weir_cache_savings caches[CACHE_CLASSES]; /* what each adds to the one before, at first */
+    weir_length_class lengths[LENGTH_CLASSES];
+};
+
+ALWAYS_INLINE void tally_add(weir_tally *sum, const weir_tally *part)
+{
+    sum->packets += part->packets;
+    sum->bytes += part->bytes;
+    sum->duplicate_packets += part->duplicate_packets;
+    sum->duplicate_bytes += part->duplicate_bytes;
+    sum->payload_bytes += part->payload_bytes;
+    sum->retransmitted_segments += part->retransmitted_segments;
+    sum->retransmitted_bytes += part->retransmitted_bytes;
+    sum->redundant_bytes += part->redundant_bytes;
+    sum->redundant_retransmitted_bytes += part->redundant_retransmitted_bytes;
+    sum->other_repeated_bytes += part->other_repeated_bytes;
+    sum->overhead_bytes += part->overhead_bytes;
+    sum->net_saved_bytes += part->net_saved_bytes;
+}
+
+/* Inline, so that a caller pays only for the figures that it sets. */
+ALWAYS_INLINE void ledger_add(struct ledger *ledger, struct label label, const weir_tally *part)
+{
+    weir_tally *const sums[] = {services_tally(&ledger->services, label.service),
+                                timeline_tally(&ledger->timeline, label.time),
+                                &ledger->interfaces[label.interface].tally};
+    UNROLLED
+    for (size_t i = 0; i < sizeof sums / sizeof(weir_tally *); i++)
+        tally_add(sums[i], part);
+    if (label.interface >= ledger->interface_count)
+        ledger->interface_count = label.interface + 1U;
+}
+
+/* Gives NULL and sets errno on failure. */
+struct ledger *ledger_create(void);
+/* Accepts NULL. */
+void ledger_destroy(struct ledger *ledger);
+
+/* In the order of the payloads. Its length is at least MIN_MATCH. */
+void ledger_add_piece(struct ledger *ledger, const struct piece *piece);
+
+weir_tally ledger_total(const struct ledger *ledger);
+
+/* Once, at the end. The report points into the ledger. */
+weir_analysis_report ledger_report(struct ledger *ledger, uint64_t cache);
+
+#endif

@@ -1,0 +1,68 @@
+/* What the analysis reads in a packet's headers. It takes the steps of packet_payload. */
+#ifndef PIPELINE_ANALYSIS_OUTLINE_H
+#define PIPELINE_ANALYSIS_OUTLINE_H
+
+#include "kernels/packet/payload.h"
+#include "pipeline/analysis/flows.h"
+#include "pipeline/analysis/services.h"
+
+struct outline {
+    struct span payload;
+    uint32_t service;
+    bool is_cut;
+    bool has_segment; /* one that the flow table needs to see */
+    struct segment segment;
+};
+
+/* `size` is of the header and the payload, captured or not. The header may be cut. */
+static inline bool read_segment(struct segment *segment, const uint8_t *tcp, uint32_t captured,
+                                uint32_t size)
+{
+    enum { THROUGH_FLAGS = 14, MIN_HEADER = 20 };
+    if (captured < THROUGH_FLAGS)
+        return false;
+    const uint32_t header = (uint32_t)(tcp[12] >> 4) * 4;
+    if (header < MIN_HEADER || header > size)
+        return false;
+    segment->sequence = load_be32(tcp + 4);
+    segment->size = size - header < WEIR_MAX_RECORD ? size - header : WEIR_MAX_RECORD;
+    segment->flags = tcp[13];
+    return segment->size > 0 || (segment->flags & (TCP_SYN | TCP_FIN | TCP_RST));
+}
+
+static inline uint32_t service_of(uint8_t protocol, const uint8_t *header, uint32_t captured)
+{
+    if (protocol == IP_NO_NEXT_HEADER)
+        return service_id(WEIR_SERVICE_OTHER, 0);
+    if ((protocol != IP_TCP && protocol != IP_UDP) || captured < PORTS_SIZE)
+        return service_id(WEIR_SERVICE_PROTOCOL, protocol);
+    return service_id(protocol == IP_TCP ? WEIR_SERVICE_TCP : WEIR_SERVICE_UDP,
+                      service_port(load_be16(header), load_be16(header + 2)));
+}
+
+static inline void outline_packet(struct outline *outline, const weir_packets *packets, uint32_t i,
+                                  const struct secret *secret)
+{
+    const uint32_t length = packets->length[i];
+    struct cursor at = cursor_over(packets->data + packets->offset[i], length);
+    const enum layer network = skip_link_layers(&at, link_kind_of(packets->link_type[i]));
+    const uint8_t *ip = cursor_bytes(&at);
+    const uint8_t protocol = is_ip(network) ? skip_ip(&at, network) : IP_NO_NEXT_HEADER;
+
+    const uint32_t uncaptured =
+        packets->wire_length[i] > length ? packets->wire_length[i] - length : 0;
+    const uint32_t missing = at.missing == UINT32_MAX ? uncaptured : at.missing;
+    const uint8_t *transport = cursor_bytes(&at);
+    const uint32_t captured = cursor_left(&at);
+    outline->is_cut = missing > 0;
+    outline->service = service_of(protocol, transport, captured);
+    outline->has_segment = protocol == IP_TCP &&
+                           read_segment(&outline->segment, transport, captured, captured + missing);
+    if (outline->has_segment)
+        outline->segment.flow = flow_key(ip, network == LAYER_IPV6, transport, secret);
+
+    skip_transport(&at, protocol);
+    outline->payload = (struct span){at.begin, at.end};
+}
+
+#endif
