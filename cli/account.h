@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include <weir/dedup.h>
+#include <weir/analysis.h>
 #include <weir/transmit.h>
 
 #include "cli/commands.h"
@@ -33,11 +33,12 @@ struct account {
     uint64_t count[FIGURE_COUNT];
 };
 
-/* The parts of a run that count. `dedup` and `transmitter` may be NULL. */
+/* The parts of a run that count. All but the engine and the source may be NULL. */
 struct meters {
     const weir_engine *engine;
     const weir_source *source;
     const weir_dedup *dedup;
+    const weir_analysis *analysis;
     const weir_transmitter *transmitter;
     bool is_live;
     enum command_id command;

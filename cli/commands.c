@@ -6,6 +6,8 @@
 const struct command command_table[] = {
     {DEDUP, "dedup", " -r FILE... | -i IFACE [-w FILE] [--tx IFACE] [OPTION]...",
      "Remove duplicate packets, and keep a sender's own repeats", run_dedup},
+    {ANALYZE, "analyze", " -r FILE... | -i IFACE [--html FILE] [OPTION]...",
+     "Tell what removing duplicates and repeated bytes would save", run_analyze},
     {ENCODE, "encode", " -r FILE [-w FILE.weir] [OPTION]...",
      "Replace a capture's repeated byte ranges with references", run_encode},
     {DECODE, "decode", " -r FILE.weir [-w FILE] [OPTION]...",

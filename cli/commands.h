@@ -15,6 +15,7 @@ enum command_id {
     DEVICES = 1 << 4,
     ENCODE = 1 << 5,
     DECODE = 1 << 6,
+    ANALYZE = 1 << 7,
 
     CODERS = ENCODE | DECODE, /* these read one stream of bytes, and know nothing of packets */
 };
@@ -34,6 +35,7 @@ extern const struct command command_table[];
 const struct command *find_command(const char *name);
 
 weir_status run_dedup(const struct options *options, weir_error *error);
+weir_status run_analyze(const struct options *options, weir_error *error);
 weir_status run_encode(const struct options *options, weir_error *error);
 weir_status run_decode(const struct options *options, weir_error *error);
 weir_status run_fingerprint(const struct options *options, weir_error *error);

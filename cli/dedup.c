@@ -4,6 +4,7 @@
 #include <weir/writer.h>
 
 #include "cli/dedup_findings.h"
+#include "cli/dedup_setup.h"
 
 /* The transmitter and the outputs that were asked for, served as one. */
 struct sinks {
@@ -38,31 +39,6 @@ static weir_status check_mark(const struct options *options, weir_error *error)
     if (format_of(options) == WEIR_FORMAT_PCAP)
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
                          "--mark writes pcapng comments, which --format pcap cannot hold");
-    return WEIR_OK;
-}
-
-static weir_status configure(weir_dedup *dedup, const struct options *options, weir_error *error)
-{
-    static const struct {
-        enum option_id option;
-        weir_dedup_setting setting;
-    } settings[] = {
-        {OPTION_WINDOW, WEIR_DEDUP_WINDOW},
-        {OPTION_MEMORY, WEIR_DEDUP_MEMORY},
-        {OPTION_MATCH, WEIR_DEDUP_MATCH_FRAME},
-        {OPTION_AMBIGUOUS, WEIR_DEDUP_DROP_AMBIGUOUS},
-        {OPTION_KEY_BYTES, WEIR_DEDUP_KEY_BYTES},
-        {OPTION_INNER, WEIR_DEDUP_INNER},
-        {OPTION_PER_VLAN, WEIR_DEDUP_PER_VLAN},
-        {OPTION_IGNORE_L4_CHECKSUM, WEIR_DEDUP_IGNORE_L4_CHECKSUM},
-    };
-    for (size_t at = 0; at < sizeof settings / sizeof settings[0]; at++) {
-        enum option_id id = settings[at].option;
-        if (option_text(options, id) &&
-            weir_dedup_set(dedup, settings[at].setting, option_number(options, id), error) !=
-                WEIR_OK)
-            return blame_option(options, id, error);
-    }
     return WEIR_OK;
 }
 
@@ -139,9 +115,7 @@ weir_status run_dedup(const struct options *options, weir_error *error)
     struct dedup_findings findings = {.converts_to_pcap = format_of(options) == WEIR_FORMAT_PCAP};
     weir_status status = check_mark(options, error);
     if (status == WEIR_OK)
-        status = weir_dedup_create(&findings.dedup, error);
-    if (status == WEIR_OK)
-        status = configure(findings.dedup, options, error);
+        status = create_dedup(&findings.dedup, options, error);
     if (status == WEIR_OK) {
         const struct reading_steps steps = {
             .writes_binary = true,

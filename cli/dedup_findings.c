@@ -120,9 +120,8 @@ static void print_short_window(const weir_dedup *dedup)
     fprintf(stderr, "; try --window %s\n", duration_of(longer, "").text);
 }
 
-static void print_advice(const struct dedup_findings *findings)
+void print_dedup_advice(const weir_dedup *dedup)
 {
-    const weir_dedup *dedup = findings->dedup;
     uint64_t ambiguous = ambiguous_kept(dedup);
     uint64_t evicted = weir_dedup_count(dedup, WEIR_EVICTED);
     if (ambiguous > 0)
@@ -133,6 +132,10 @@ static void print_advice(const struct dedup_findings *findings)
     if (evicted > 0)
         fprintf(stderr, "%s evicted from the window, so copies may remain; raise --memory\n",
                 count_of(evicted, "packet").text);
+}
+
+static void print_notes_left_out(const struct dedup_findings *findings)
+{
     if (findings->notes_left_out > 0)
         fprintf(stderr, "%s left out: %s\n", count_of(findings->notes_left_out, "pcapng note").text,
                 findings->converts_to_pcap ? "pcap has no comments, names, statistics or secrets"
@@ -146,7 +149,8 @@ void print_dedup_findings(const struct reading *reading)
     print_totals(reading, findings->dedup);
     print_kinds(findings->dedup);
     print_gaps(findings->dedup);
-    print_advice(findings);
+    print_dedup_advice(findings->dedup);
+    print_notes_left_out(findings);
     if (rotates(reading->options))
         fprintf(stderr, "%s written\n", count_of(findings->files_written, "file").text);
 }
@@ -175,22 +179,26 @@ static json_t *gaps_json(const weir_dedup *dedup)
     return classes;
 }
 
-void report_dedup_findings(const struct reading *reading, json_t *report)
+void report_duplicates(const weir_dedup *dedup, json_t *report)
 {
-    const struct dedup_findings *findings = reading->context;
-    const weir_dedup *dedup = findings->dedup;
-    report_number(report, "packets_out", packets_out(reading));
     report_number(report, "duplicates", weir_dedup_count(dedup, WEIR_DUPLICATES));
     report_number(report, "ambiguous", weir_dedup_count_kind(dedup, WEIR_KIND_AMBIGUOUS));
     report_number(report, "late", weir_dedup_count_kind(dedup, WEIR_KIND_LATE));
     report_number(report, "evicted", weir_dedup_count(dedup, WEIR_EVICTED));
-    report_number(report, "notes_left_out", findings->notes_left_out);
-    if (rotates(reading->options))
-        report_number(report, "files_written", findings->files_written);
     report_number(report, "window_ns", weir_dedup_get(dedup, WEIR_DEDUP_WINDOW));
     json_object_set_new(report, "window_looks_short",
                         json_boolean(weir_dedup_window_looks_short(dedup)));
     report_number(report, "longest_gap_ns", weir_dedup_count(dedup, WEIR_LONGEST_GAP));
     json_object_set_new(report, "duplicates_by_kind", kinds_json(dedup));
     json_object_set_new(report, "gaps", gaps_json(dedup));
+}
+
+void report_dedup_findings(const struct reading *reading, json_t *report)
+{
+    const struct dedup_findings *findings = reading->context;
+    report_number(report, "packets_out", packets_out(reading));
+    report_duplicates(findings->dedup, report);
+    report_number(report, "notes_left_out", findings->notes_left_out);
+    if (rotates(reading->options))
+        report_number(report, "files_written", findings->files_written);
 }

@@ -16,4 +16,8 @@ struct dedup_findings {
 void print_dedup_findings(const struct reading *reading);
 void report_dedup_findings(const struct reading *reading, json_t *report);
 
+/* The parts of those that do not depend on what is done with the packets. */
+void print_dedup_advice(const weir_dedup *dedup);
+void report_duplicates(const weir_dedup *dedup, json_t *report);
+
 #endif

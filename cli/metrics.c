@@ -105,11 +105,32 @@ static void put_account(struct page *page, const struct meters *meters, const ui
     put_counter(page, "sent_bytes_total", "Bytes of the packets sent.", count[BYTES_SENT]);
 }
 
+static void put_savings(struct page *page, const weir_tally *total)
+{
+    put_counter(page, "analyzed_bytes_total",
+                "Captured bytes of the packets that passed the filter.", total->bytes);
+    put_counter(page, "duplicate_bytes_total", "Captured bytes of the duplicates.",
+                total->duplicate_bytes);
+    put_counter(page, "payload_bytes_total", "Payload of the packets that are not duplicates.",
+                total->payload_bytes);
+    put_counter(page, "retransmitted_bytes_total", "Payload that TCP sent again.",
+                total->retransmitted_bytes);
+    begin_family(page, "redundant_bytes_total", "counter", "Payload that matches cover, by kind.");
+    put_labelled(page, "kind", "retransmitted", total->redundant_retransmitted_bytes);
+    put_labelled(page, "kind", "other", total->other_repeated_bytes);
+    put_counter(page, "overhead_bytes_total", "Bytes that a packet encoder would add.",
+                total->overhead_bytes);
+}
+
 static void put_findings(struct page *page, const struct meters *meters)
 {
     if (page->options->command->id == FINGERPRINT)
         put_counter(page, "fingerprints_total", "Selected windows.",
                     weir_engine_counter(meters->engine, WEIR_FINGERPRINTS));
+    if (meters->analysis) {
+        const weir_tally total = weir_analysis_totals(meters->analysis);
+        put_savings(page, &total);
+    }
     if (!meters->dedup)
         return;
     put_counter(page, "ambiguous_total", "Repeats that may be the sender's own.",

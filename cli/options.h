@@ -45,6 +45,7 @@ enum option_id {
     OPTION_TOP_SPEED,
     OPTION_DUPS,
     OPTION_EXPLAIN,
+    OPTION_HTML,
     OPTION_MARK,
     OPTION_WINDOW,
     OPTION_MATCH,

@@ -10,9 +10,8 @@
 #include "cli/text.h"
 
 const enum option_id output_options[OUTPUT_COUNT] = {
-    [OUTPUT_DATA] = OPTION_WRITE,
-    [OUTPUT_DUPS] = OPTION_DUPS,
-    [OUTPUT_EXPLAIN] = OPTION_EXPLAIN,
+    [OUTPUT_DATA] = OPTION_WRITE,        [OUTPUT_DUPS] = OPTION_DUPS,
+    [OUTPUT_EXPLAIN] = OPTION_EXPLAIN,   [OUTPUT_PAGE] = OPTION_HTML,
     [OUTPUT_REPORT] = OPTION_STATS_JSON,
 };
 
@@ -40,12 +39,12 @@ bool rotates(const struct options *options)
 
 bool output_is_live(const struct options *options, enum output_id id)
 {
-    return id != OUTPUT_REPORT && is_live(options);
+    return id < OUTPUT_PAGE && is_live(options);
 }
 
 bool writes_data(const struct options *options)
 {
-    for (enum output_id id = 0; id < OUTPUT_REPORT; id++)
+    for (enum output_id id = 0; id < OUTPUT_PAGE; id++)
         if (option_is_set(options, output_options[id]))
             return true;
     return false;

@@ -9,7 +9,15 @@
 
 #include "cli/options.h"
 
-enum output_id { OUTPUT_DATA, OUTPUT_DUPS, OUTPUT_EXPLAIN, OUTPUT_REPORT, OUTPUT_COUNT };
+/* Those before the page are written during the run, and the rest after it. */
+enum output_id {
+    OUTPUT_DATA,
+    OUTPUT_DUPS,
+    OUTPUT_EXPLAIN,
+    OUTPUT_PAGE,
+    OUTPUT_REPORT,
+    OUTPUT_COUNT
+};
 
 /* The option that names each. */
 extern const enum option_id output_options[OUTPUT_COUNT];
@@ -27,7 +35,7 @@ bool output_rotates(const struct options *options, enum output_id id);
 bool rotates(const struct options *options);
 /* Whether it goes straight to its name as the packets come. */
 bool output_is_live(const struct options *options, enum output_id id);
-/* Whether there is any but the report. */
+/* Whether there is any but the page and the report. */
 bool writes_data(const struct options *options);
 
 /* Call check_outputs first. On failure nothing stays open. */

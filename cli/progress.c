@@ -6,6 +6,7 @@
 
 #include "cli/clock.h"
 #include "cli/output_rules.h"
+#include "cli/savings.h"
 #include "cli/text.h"
 
 #define FIRST_DRAW_SECONDS 0.5
@@ -17,6 +18,18 @@
 static uint64_t bytes_moved(const struct account *account, const struct meters *meters)
 {
     return account->count[meters->transmitter && !meters->dedup ? BYTES_SENT : BYTES_IN];
+}
+
+/* Empty but in an analysis. */
+static struct phrase savings_so_far(const struct meters *meters, const char *lead)
+{
+    struct phrase phrase = {""};
+    if (meters->analysis) {
+        const weir_tally total = weir_analysis_totals(meters->analysis);
+        snprintf(phrase.text, sizeof phrase.text, "%s%.20s to save", lead,
+                 percent_of(bytes_saved(&total), total.bytes).text);
+    }
+    return phrase;
 }
 
 static void draw_line(void *context)
@@ -36,9 +49,9 @@ static void draw_line(void *context)
     if (!(meters->command & CODERS))
         snprintf(packets, sizeof packets, "%s, ",
                  count_of(progress->printed.count[RECEIVED], "packet").text);
-    fprintf(stderr, ERASE_LINE "%s%s%s, %s%s%s", percent, packets, size_of(bytes).text,
+    fprintf(stderr, ERASE_LINE "%s%s%s, %s%s%s%s", percent, packets, size_of(bytes).text,
             rate_of(bytes, seconds_now() - progress->start).text, drops > 0 ? ", " : "",
-            drops > 0 ? count_of(drops, "drop").text : "");
+            drops > 0 ? count_of(drops, "drop").text : "", savings_so_far(meters, ", ").text);
     progress->has_drawn = true;
 }
 
@@ -56,12 +69,12 @@ static void print_figures(void *context)
     const struct account *account = &progress->printed;
     account_update(&progress->printed, meters);
     const double now = seconds_now();
-    fprintf(stderr, "%.1f s: %s; %s\n", now - progress->start,
+    fprintf(stderr, "%.1f s: %s; %s%s\n", now - progress->start,
             traffic_of(packets_read(account) - packets_read(&before),
                        bytes_moved(account, meters) - bytes_moved(&before, meters),
                        now - progress->printed_at)
                 .text,
-            sum_of(account, meters).text);
+            sum_of(account, meters).text, savings_so_far(meters, "; ").text);
     progress->printed_at = now;
 }
 

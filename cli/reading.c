@@ -52,6 +52,7 @@ static weir_status start_up(struct reading *reading, weir_error *error)
         .engine = reading->engine,
         .source = reading->source,
         .dedup = reading->steps->dedup,
+        .analysis = reading->steps->analysis,
         .transmitter = reading->transmitter,
         .is_live = is_live(options),
         .command = options->command->id,
@@ -128,9 +129,19 @@ static bool deserves_summary(const struct reading *reading, weir_status status)
            reading->meters.is_live || reading->transmitter;
 }
 
+/* A run that failed has its page too, which says so. */
+static weir_status add_page(const struct reading *reading, weir_status status, weir_error *error)
+{
+    weir_error writing;
+    if (!reading->outputs.file[OUTPUT_PAGE] ||
+        reading->steps->write_page(reading, status == WEIR_OK ? NULL : error, &writing) == WEIR_OK)
+        return status;
+    return first_failure(status, error, &writing);
+}
+
 static weir_status run_and_report(struct reading *reading, double start, weir_error *error)
 {
-    weir_status status = run_to_the_end(reading, error);
+    weir_status status = add_page(reading, run_to_the_end(reading, error), error);
     double seconds = seconds_now() - start;
     json_t *report = make_report(reading, seconds);
     if (reading->signal)

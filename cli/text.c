@@ -1,6 +1,7 @@
 #include "cli/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -57,6 +58,25 @@ struct phrase size_of(uint64_t bytes)
     return scaled_bytes((double)bytes, "");
 }
 
+struct phrase signed_size_of(int64_t bytes)
+{
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s%.30s", bytes < 0 ? "-" : "",
+             scaled_bytes(fabs((double)bytes), "").text);
+    return phrase;
+}
+
+struct phrase setting_size_of(uint64_t bytes)
+{
+    struct phrase phrase = size_of(bytes);
+    for (int power = 1; power <= 3; power++) {
+        const uint64_t count = bytes >> 10 * power;
+        if (count < 10000 && count << 10 * power == bytes)
+            snprintf(phrase.text, sizeof phrase.text, "%" PRIu64 " %ciB", count, "KMG"[power - 1]);
+    }
+    return phrase;
+}
+
 struct phrase rate_of(uint64_t bytes, double seconds)
 {
     return scaled_bytes(per_second(bytes, seconds), "/s");
@@ -88,13 +108,24 @@ struct phrase duration_of(uint64_t nanoseconds, const char *separator)
     return scaled((double)nanoseconds, separator, units, "");
 }
 
+double percentage(int64_t part, uint64_t whole)
+{
+    return whole > 0 ? 100 * (double)part / (double)whole : 0;
+}
+
+struct phrase percent_of(int64_t part, uint64_t whole)
+{
+    const double percent = percentage(part, whole);
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.1f%%", fabs(percent) < 0.05 ? 0 : percent);
+    return phrase;
+}
+
 struct phrase share_of(uint64_t part, uint64_t whole)
 {
-    double percent = whole > 0 ? 100 * (double)part / (double)whole : 0;
-    struct phrase phrase = {"under 0.1%"};
-    if (part == 0 || percent >= 0.1)
-        snprintf(phrase.text, sizeof phrase.text, "%.1f%%", percent);
-    return phrase;
+    if (part > 0 && percentage((int64_t)part, whole) < 0.1)
+        return (struct phrase){"under 0.1%"};
+    return percent_of((int64_t)part, whole);
 }
 
 struct printable printable_text(const char *text)

@@ -19,6 +19,10 @@ struct phrase number_of(uint64_t number);
 struct phrase count_of(uint64_t count, const char *noun);
 /* "512 B", "1.25 GB": powers of 1,000. */
 struct phrase size_of(uint64_t bytes);
+/* The same, or "-1.25 GB". */
+struct phrase signed_size_of(int64_t bytes);
+/* "64 KiB", "1 GiB", for a size that was likely given so; any other as size_of has it. */
+struct phrase setting_size_of(uint64_t bytes);
 /* "1.25 GB/s". */
 struct phrase rate_of(uint64_t bytes, double seconds);
 /* "1.25 Mpps, 10.2 Gbit/s". */
@@ -29,6 +33,9 @@ struct phrase time_of(double seconds);
 struct phrase duration_of(uint64_t nanoseconds, const char *separator);
 /* "12.5%", "under 0.1%". */
 struct phrase share_of(uint64_t part, uint64_t whole);
+/* "12.5%", "-0.3%", "0.0%": for columns. */
+struct phrase percent_of(int64_t part, uint64_t whole);
+double percentage(int64_t part, uint64_t whole);
 
 struct printable {
     char text[4 * sizeof((weir_error *)0)->message];
