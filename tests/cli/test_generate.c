@@ -61,6 +61,37 @@ static void size_mixes_have_their_means(void **state)
     assert_int_equal(mean_frame("64"), 64);
 }
 
+static void objects_take_their_options(void **state)
+{
+    (void)state;
+    const json_t *stats = GENERATED("--objects", "--size=20MB", "--object-sizes=4KB - 20KB");
+    const uint64_t payload = stats_number(stats, "payload_bytes");
+    assert_in_range(stats_number(stats, "redundant_bytes"), payload * 28 / 100, payload * 38 / 100);
+    assert_in_range(stats_number(stats, "output_bytes"), 19990000, 20000000);
+    assert_int_equal(
+        stats_number(GENERATED("--objects", "-c9000", "--repeats=0"), "redundant_bytes"), 0);
+    assert_int_equal(
+        stats_number(GENERATED("--objects", "-c100", "--object-sizes=700B"), "payload_bytes"),
+        70000);
+    run_ok(ARGS("generate", "--objects", "-c1", "--reach=1MB", "--flows=1"));
+}
+
+static void each_workload_refuses_what_it_cannot_do(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        {"--objects", "--sizes=imix", "does not apply to --objects"},
+        {"--objects", "--duplicates=1%", "does not apply to --objects"},
+        {"--seed=2", "--reach=1GiB", "only with --objects"},
+        {"--objects", "--reach=1MB", "the reach must be at least"},
+        {"--objects", "--object-sizes=4-400KB", "and a unit"},
+        {"--objects", "--object-sizes=9KB-4KB", "the smaller size first"},
+    };
+    for (size_t at = 0; at < COUNT_OF(cases); at++)
+        expect_failure(run_command(ARGS("generate", "-c1", cases[at][0], cases[at][1])), 2,
+                       cases[at][2]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -68,6 +99,8 @@ int main(void)
         cmocka_unit_test(fingerprint_reads_what_generate_reports),
         cmocka_unit_test(shares_are_percentages_or_fractions),
         cmocka_unit_test(size_mixes_have_their_means),
+        cmocka_unit_test(objects_take_their_options),
+        cmocka_unit_test(each_workload_refuses_what_it_cannot_do),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,6 +9,7 @@
 #include "tests/support/command.h"
 
 #define ERASE_LINE "\r\033[K"
+#define EVERY_FINGERPRINT "fingerprint", "-r", SAMPLE_TRACE, "--select-bits=0", "-w-"
 
 enum { PATIENCE_MS = 20000, PAST_FIRST_UPDATE_MS = 800 };
 
@@ -44,14 +45,13 @@ static char *close_terminal(struct terminal terminal)
 }
 
 /* Holds a run up, by not reading its output, until the terminal shows something or time is over. */
-static char *watch_stalled_run(const char *flag, int milliseconds)
+static char *watch_stalled_run(const char *const *arguments, int milliseconds)
 {
     struct terminal terminal = open_terminal();
     int ends[2];
     assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
     pid_t process =
-        start_command((struct redirects){.out = ends[1], .err = terminal.device},
-                      ARGS("fingerprint", "-r", SAMPLE_TRACE, "--select-bits=0", "-w-", flag));
+        start_command((struct redirects){.out = ends[1], .err = terminal.device}, arguments);
     close(ends[1]);
     shows_something_within(terminal, milliseconds);
     char piece[1 << 16];
@@ -65,7 +65,7 @@ static char *watch_stalled_run(const char *flag, int milliseconds)
 static void a_long_run_shows_progress_and_erases_it(void **state)
 {
     (void)state;
-    char *shown = watch_stalled_run(NULL, PATIENCE_MS);
+    char *shown = watch_stalled_run(ARGS(EVERY_FINGERPRINT), PATIENCE_MS);
     assert_memory_equal(shown, ERASE_LINE, strlen(ERASE_LINE));
     assert_contains(shown, "%, ");
     const char *after_last_erasure = strrchr(shown, '\033');
@@ -74,10 +74,21 @@ static void a_long_run_shows_progress_and_erases_it(void **state)
     free(shown);
 }
 
+static void the_progress_of_bytes_has_no_packets(void **state)
+{
+    (void)state;
+    struct path trace = scratch_path("long.pcap");
+    run_ok(ARGS("generate", "--size=4MB", "-w", trace.text));
+    char *shown = watch_stalled_run(ARGS("encode", "-r", trace.text, "-w-"), PATIENCE_MS);
+    assert_contains(shown, "%, ");
+    assert_null(strstr(shown, "packet"));
+    free(shown);
+}
+
 static void a_quiet_run_shows_nothing(void **state)
 {
     (void)state;
-    char *shown = watch_stalled_run("-q", PAST_FIRST_UPDATE_MS);
+    char *shown = watch_stalled_run(ARGS(EVERY_FINGERPRINT, "-q"), PAST_FIRST_UPDATE_MS);
     assert_string_equal(shown, "");
     free(shown);
 }
@@ -91,6 +102,8 @@ static void only_text_goes_to_a_terminal(void **state)
         ARGS("fingerprint", "-r", SAMPLE_TRACE, "-c1", "--format=binary", "-w-"),
         ARGS("dedup", "-r", SAMPLE_TRACE, "-c1", "-w-"),
         ARGS("dedup", "-r", SAMPLE_TRACE, "-c1", "--dups", "-"),
+        ARGS("encode", "-r", SAMPLE_TRACE, "-w-"),
+        ARGS("decode", "-r", SAMPLE_TRACE, "-w-"),
         ARGS("generate", "-c1", "-w-"),
         ARGS("generate", "-c1", "-w", ttyname(terminal.device)),
     };
@@ -110,6 +123,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_run_shows_progress_and_erases_it),
+        cmocka_unit_test(the_progress_of_bytes_has_no_packets),
         cmocka_unit_test(a_quiet_run_shows_nothing),
         cmocka_unit_test(only_text_goes_to_a_terminal),
     };
