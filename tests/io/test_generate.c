@@ -356,8 +356,8 @@ static void check_objects(uint64_t connections)
         same_borders += object->first->size == copy->first->size;
     }
     assert_int_equal(repeated_bytes, trace->totals.repeated_bytes);
-    assert_in_range(100 * repeats / count, 28, 38);
-    assert_in_range(100 * far / repeats, 25, 65);
+    assert_in_range(100 * repeats, 28 * count, 38 * count);
+    assert_in_range(100 * far, 25 * repeats, 65 * repeats);
     assert_true(same_borders < repeats / 10);
     assert_true(unfinished <= connections);
     assert_in_range(open_midway, (connections + 1) / 2, connections);
