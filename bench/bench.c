@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -45,28 +46,44 @@ void require_duplicates(uint64_t found, uint64_t evicted, uint64_t expected)
             expected, evicted);
 }
 
+void *allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+    if (!memory)
+        die("out of memory");
+    return memory;
+}
+
 double seconds_now(void)
 {
     return (double)nanoseconds_now() / 1e9;
 }
 
-static int compare_seconds(const void *a, const void *b)
+static int compare_values(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-double median_seconds(double (*run)(void *context), void *context, int runs)
+double median_of(double *values, size_t count)
 {
-    double *times = calloc((size_t)runs, sizeof *times);
-    if (!times)
-        die("out of memory");
-    run(context);
+    qsort(values, count, sizeof *values, compare_values);
+    return count > 0 ? (values[(count - 1) / 2] + values[count / 2]) / 2 : NAN;
+}
+
+double median_seconds_cold(double (*run)(void *context), void *context, int runs)
+{
+    double *times = allocate((size_t)runs, sizeof *times);
     for (int i = 0; i < runs; i++)
         times[i] = run(context);
-    qsort(times, (size_t)runs, sizeof *times, compare_seconds);
-    double median = times[runs / 2];
+    double median = median_of(times, (size_t)runs);
     free(times);
     return median;
+}
+
+double median_seconds(double (*run)(void *context), void *context, int runs)
+{
+    run(context);
+    return median_seconds_cold(run, context, runs);
 }
 
 void print_heading(const char *format, ...)
@@ -76,6 +93,7 @@ void print_heading(const char *format, ...)
     putchar('\n');
     vprintf(format, arguments);
     putchar('\n');
+    fflush(stdout);
     va_end(arguments);
 }
 

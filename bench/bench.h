@@ -19,10 +19,18 @@ void require_ok(weir_status status, const weir_error *error);
 void require_answer(struct answer found, struct answer expected);
 void require_duplicates(uint64_t found, uint64_t evicted, uint64_t expected);
 
+/* Zeroed. */
+void *allocate(size_t count, size_t size);
+
 double seconds_now(void);
+
+/* Sorts the values. The median of none is NaN. */
+double median_of(double *values, size_t count);
 
 /* The median of `runs` calls, after one more that warms up. Each call gives its own time. */
 double median_seconds(double (*run)(void *context), void *context, int runs);
+/* The same for long runs, with none to warm up. */
+double median_seconds_cold(double (*run)(void *context), void *context, int runs);
 
 void print_heading(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* A figure beside its baseline, which is in the same unit. */
@@ -32,6 +40,11 @@ void print_figure(const char *what, double value, const char *unit, const char *
 static inline double gigabytes_a_second(uint64_t bytes, double seconds)
 {
     return (double)bytes / seconds / 1e9;
+}
+
+static inline double percent(uint64_t part, uint64_t whole)
+{
+    return 100 * (double)part / (double)whole;
 }
 
 /* The engine's default fingerprints. */
@@ -45,7 +58,7 @@ void confine_every_thread(const cpu_set_t *cores);
 
 /* A free path for a large file, in TMPDIR or else in memory. It is removed when the program ends.
  */
-enum scratch_file { SCRATCH_INPUT, SCRATCH_OUTPUT, SCRATCH_FILES };
+enum scratch_file { SCRATCH_INPUT, SCRATCH_OUTPUT, SCRATCH_OBJECTS, SCRATCH_FILES };
 const char *scratch_path(enum scratch_file file);
 
 weir_trace_totals generate_capture(const char *path, const weir_trace_options *options);
@@ -61,6 +74,9 @@ weir_trace_options trace_with_copies(uint64_t frame_size, uint64_t packets, uint
 void bench_command(const char *weir);
 void bench_dedup_command(const char *weir);
 void bench_dedup_library(void);
+void bench_codec_command(const char *weir);
+void bench_codec_library(void);
+void bench_anchors(void);
 void bench_veth(const char *weir);
 void bench_cpu(void);
 void bench_cuda_kernel(void);

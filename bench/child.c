@@ -37,6 +37,14 @@ double child_finish(struct child child, bool leaves_out_startup)
     return child.seconds;
 }
 
+bool has_program(const char *name)
+{
+    const struct child child = child_run((const char *[]){
+        "sh", "-c", "if command -v \"$0\" >/dev/null; then echo {}; fi", name, NULL});
+    json_decref(child.stats);
+    return child.stats != NULL;
+}
+
 bool child_has_gpu(void)
 {
     pid_t child = fork();

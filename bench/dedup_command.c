@@ -55,14 +55,6 @@ static double peer_rate(const struct capture *capture, const char **arguments, i
                               median_seconds(run_peer, arguments, runs));
 }
 
-static bool has_editcap(void)
-{
-    const struct child child = child_run(
-        (const char *[]){"sh", "-c", "if command -v editcap >/dev/null; then echo {}; fi", NULL});
-    json_decref(child.stats);
-    return child.stats != NULL;
-}
-
 static void bench_file_to_file(const char *weir, const char *what, weir_trace_options options)
 {
     const struct capture capture = prepare(weir, options);
@@ -73,7 +65,7 @@ static void bench_file_to_file(const char *weir, const char *what, weir_trace_op
     const char *editcap[] = {
         "sh",         "-c", "editcap -d -F nsecpcap \"$0\" \"$1\" >/dev/null 2>&1",
         capture.path, out,  NULL};
-    if (has_editcap())
+    if (has_program("editcap"))
         print_figure(what, rate, "GB/s", "editcap -d", peer_rate(&capture, editcap, 1));
 }
 

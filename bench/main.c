@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "bench/bench.h"
+#include "bench/objects.h"
 
 static bool is_wanted(const char *section, int count, const char *const *names)
 {
@@ -20,22 +20,35 @@ static void print_device(void *context, const weir_device_info *device)
 
 int main(int argc, char **argv)
 {
-    static const char *const sections[] = {"command", "dedup-command", "dedup-library", "cpu",
-                                           "kernel",  "streams",       "veth"};
+    static const char *const sections[] = {
+        "command",       "dedup-command", "codec-command", "codec-library", "anchors",
+        "dedup-library", "cpu",           "kernel",        "streams",       "veth"};
+    const int known = sizeof sections / sizeof *sections;
     const int count = argc - 2;
     const char *const *names = (const char *const *)argv + 2;
     bool is_understood = count >= 0;
     for (int i = 0; i < count; i++)
-        is_understood &= is_wanted(names[i], sizeof sections / sizeof *sections, sections);
-    if (!is_understood)
-        die("usage: bench WEIR [command] [dedup-command] [dedup-library] [cpu] [kernel] [streams] "
-            "[veth]");
+        is_understood &= is_wanted(names[i], known, sections);
+    if (!is_understood) {
+        fputs("usage: bench WEIR", stderr);
+        for (int i = 0; i < known; i++)
+            fprintf(stderr, " [%s]", sections[i]);
+        fputc('\n', stderr);
+        return 1;
+    }
 
     /* First, because a child's peak memory starts from its parent's. */
     if (is_wanted("command", count, names))
         bench_command(argv[1]);
     if (is_wanted("dedup-command", count, names))
         bench_dedup_command(argv[1]);
+    if (is_wanted("codec-command", count, names))
+        bench_codec_command(argv[1]);
+    if (is_wanted("codec-library", count, names))
+        bench_codec_library();
+    if (is_wanted("anchors", count, names))
+        bench_anchors();
+    object_capture_remove();
     if (is_wanted("dedup-library", count, names))
         bench_dedup_library();
     if (is_wanted("cpu", count, names))
