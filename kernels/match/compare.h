@@ -55,6 +55,11 @@ PORTABLE uint64_t unequal_bits(const uint8_t *a, const uint8_t *b)
 PORTABLE uint32_t equal_after(const uint8_t *a, const uint8_t *b, uint32_t limit)
 {
     uint32_t count = 0;
+    for (; limit - count >= 32; count += 32)
+        if (unequal_bits(a + count, b + count) | unequal_bits(a + count + 8, b + count + 8) |
+            unequal_bits(a + count + 16, b + count + 16) |
+            unequal_bits(a + count + 24, b + count + 24))
+            break;
     for (; limit - count >= 8; count += 8) {
         const uint64_t unequal = unequal_bits(a + count, b + count);
         if (unequal)

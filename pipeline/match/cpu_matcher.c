@@ -8,7 +8,13 @@
 #include "pipeline/match/host_ring.h"
 #include "pipeline/stage.h"
 
-enum { PROBES_AHEAD = 24 };
+enum {
+    PROBES_AHEAD = 64,
+    LEADS_AHEAD = 64,
+    LINE = 64,
+    MARGIN = 3 * LINE,
+    MAX_LEAD_GAP = 16 * LINE
+};
 
 _Static_assert(MAX_SHARDS <= 1 << INDEX_MIN_BITS, "each shard has a bucket");
 _Static_assert((int)BLOCK_PADDING >= (int)RABIN_PADDING, "kernels read around the bytes");
@@ -151,15 +157,23 @@ static uint32_t gather_leads(struct scratch *scratch)
     return kept;
 }
 
-/* Anchors lie about two lines apart, so this fetches most of each match. */
-static void prefetch_source(const struct cover *cover, struct lead lead)
+/* Fetches the likely source of one match: the leads from `first` on that have its distance, and a
+ * margin. Gives the lead after them. */
+static const struct lead *prefetch_source(const struct cover *cover, const struct lead *first,
+                                          const struct lead *end)
 {
-    if (!is_within_reach(cover, lead.offset, lead.distance))
-        return;
-    const uint8_t *source = cached_at(cover, source_place(cover, lead.offset, lead.distance));
-    UNROLLED
-    for (ptrdiff_t line = -1; line <= 2; line++)
-        __builtin_prefetch(source + 64 * line, 0, 2);
+    const struct lead *last = first;
+    while (last + 1 < end && last[1].distance == first->distance &&
+           last[1].offset - last->offset < MAX_LEAD_GAP)
+        last++;
+    if (is_within_reach(cover, first->offset, first->distance)) {
+        const uint8_t *source =
+            cached_at(cover, source_place(cover, first->offset, first->distance));
+        const ptrdiff_t span = last->offset - first->offset + ANCHOR_WINDOW;
+        for (ptrdiff_t at = -MARGIN; at < span + MARGIN + LINE; at += LINE)
+            __builtin_prefetch(source + at, 0, 2);
+    }
+    return last + 1;
 }
 
 static void finish(struct matcher *matcher, struct match_list *list)
@@ -169,11 +183,14 @@ static void finish(struct matcher *matcher, struct match_list *list)
     const struct cover cover =
         plan_cover(cpu->plan, list->block, block_bytes(list->block), cpu->segments);
     const struct lead *end = scratch->leads + gather_leads(scratch);
+    const struct lead *ahead = scratch->leads;
     for (const struct lead *lead = scratch->leads; lead < end;) {
         const struct lead *first = lead;
         const uint32_t begin = first->offset / SLICE_SIZE * SLICE_SIZE;
-        for (; lead < end && lead->offset < begin + SLICE_SIZE; lead++)
-            prefetch_source(&cover, *lead);
+        while (lead < end && lead->offset < begin + SLICE_SIZE)
+            lead++;
+        while (ahead < end && ahead - lead < LEADS_AHEAD)
+            ahead = prefetch_source(&cover, ahead, end);
         struct match *matches = list->matches + list->count;
         match_list_add(list, matches,
                        cover_slice(&cover, begin, first, (uint32_t)(lead - first), matches));
