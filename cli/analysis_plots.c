@@ -116,11 +116,14 @@ static struct phrase length_of(const struct periods *periods, size_t count)
 
 static struct phrase date_of(int64_t nanoseconds)
 {
-    struct phrase date = {"the start"};
-    const time_t seconds = (time_t)(nanoseconds / 1000000000);
-    struct tm parts;
-    if (gmtime_r(&seconds, &parts))
-        strftime(date.text, sizeof date.text, "%F %T UTC", &parts);
+    const int64_t milliseconds = nanoseconds / 1000000;
+    const int fraction = (int)((milliseconds % 1000 + 1000) % 1000);
+    const time_t seconds = (time_t)((milliseconds - fraction) / 1000);
+    struct tm parts = {0};
+    gmtime_r(&seconds, &parts);
+    struct phrase date;
+    const size_t used = strftime(date.text, sizeof date.text, "%F %T", &parts);
+    snprintf(date.text + used, sizeof date.text - used, ".%03d UTC", fraction);
     return date;
 }
 

@@ -12,7 +12,7 @@ static void print_headline(const weir_tally *total, uint64_t filtered)
 {
     fprintf(stderr, "%s, %s", count_of(total->packets, "packet").text, size_of(total->bytes).text);
     if (filtered > 0)
-        fprintf(stderr, " (%s more filtered out)", number_of(filtered).text);
+        fprintf(stderr, " (and %s filtered out)", count_of(filtered, "packet").text);
     const int64_t saved = bytes_saved(total);
     const uint64_t change = (uint64_t)llabs(saved);
     if (total->packets == 0)

@@ -83,7 +83,8 @@ static double column_middle(const struct chart *chart, size_t at)
 static void draw_column(FILE *page, const struct chart *chart, const struct scale *scale, size_t at)
 {
     const struct column *column = &chart->columns[at];
-    const double width = column_width(chart) * (chart->extent > 0 ? 1 : 0.76);
+    /* Columns that only just touched would show seams from rounding. */
+    const double width = column_width(chart) * (chart->extent > 0 ? 1.01 : 0.76);
     double below = 0;
     double above = 0;
     for (size_t series = 0; series < chart->series_count; series++) {
@@ -112,7 +113,7 @@ static void draw_tick(FILE *page, double place, const char *label, bool needs_ro
 
 static size_t stride_for(size_t count, size_t most)
 {
-    return (count + most - 1) / most;
+    return count > most ? (count + most - 1) / most : 1;
 }
 
 /* Counted from the last, which always has its label. */
@@ -144,6 +145,21 @@ void draw_legend(FILE *page, const struct series *series, size_t count)
     fputs("</p>\n", page);
 }
 
+/* Unlike draw_legend, it leaves out the series that the chart does not show. */
+static void explain_colours(FILE *page, const struct chart *chart)
+{
+    struct series shown[CHART_SERIES];
+    size_t count = 0;
+    for (size_t series = 0; series < chart->series_count; series++) {
+        size_t at = 0;
+        while (at < chart->column_count && chart->columns[at].value[series] == 0)
+            at++;
+        if (at < chart->column_count)
+            shown[count++] = chart->series[series];
+    }
+    draw_legend(page, shown, count);
+}
+
 void draw_chart(FILE *page, const struct chart *chart)
 {
     const struct scale scale = scale_of(chart);
@@ -161,7 +177,7 @@ void draw_chart(FILE *page, const struct chart *chart)
         label_columns(page, chart);
     fprintf(page, "</svg></div>\n<p class=\"across\">%s</p>\n", chart->across);
     if (chart->series_count > 1)
-        draw_legend(page, chart->series, chart->series_count);
+        explain_colours(page, chart);
     fputs("</figure>\n", page);
 }
 

@@ -36,6 +36,8 @@ struct phrase term_detail(const weir_analysis_report *report, enum term_id term)
     struct phrase phrase;
     if (term == TERM_DUPLICATES)
         return count_of(total->duplicate_packets, "packet");
+    if (term == TERM_RETRANSMITTED && total->retransmitted_segments == 0)
+        return count_of(0, "segment");
     if (term == TERM_RETRANSMITTED)
         snprintf(phrase.text, sizeof phrase.text, "of %.10s in %.36s",
                  size_of(total->retransmitted_bytes).text,
