@@ -69,23 +69,24 @@ static bool starts_anew(const struct flow *flow, uint8_t flags, uint32_t begin)
 {
     if (flow->count == 0)
         return true;
-    if (flags & TCP_SYN)
+    if (flags & TH_SYN)
         return flow->has_ended || begin != flow->origin;
     /* Outside any window: the ports are in use again, and the SYN was not captured. */
-    return !(flags & TCP_RST) && begin - (top_of(flow) - HORIZON) > 2 * HORIZON;
+    return !(flags & TH_RST) && begin - (top_of(flow) - HORIZON) > 2 * HORIZON;
 }
 
 /* It repeats the last byte. A sender that meant the byte would push it. */
 static bool is_keep_alive(const struct flow *flow, const struct segment *segment)
 {
-    return segment->size == 1 && !(segment->flags & (TCP_SYN | TCP_FIN | TCP_PSH)) &&
+    return segment->size == 1 && !(segment->flags & (TH_SYN | TH_FIN | TH_PUSH)) &&
            flow->count > 0 && segment->sequence + 1 == top_of(flow);
 }
 
 /* Sequence numbers wrap, so they are compared as offsets from a floor that lies below them all. */
 static void merge_range(struct flow *flow, uint32_t begin, uint32_t size, struct resent *resent)
 {
-    const uint32_t floor = (flow->count > 0 ? top_of(flow) : begin) - 2 * HORIZON;
+    const uint32_t top = 2 * HORIZON;
+    const uint32_t floor = (flow->count > 0 ? top_of(flow) : begin) - top;
     const struct sequence_range added = {begin - floor, begin - floor + size};
     struct sequence_range ranges[FLOW_RANGES + 1];
     struct sequence_range joined = added;
@@ -112,7 +113,7 @@ static void merge_range(struct flow *flow, uint32_t begin, uint32_t size, struct
 
     /* Forgetting the lowest range can only miss a retransmission; closing a hole could invent one.
      */
-    const uint32_t oldest = ranges[count - 1].end - HORIZON;
+    const uint32_t oldest = MAX(added.end, top) - HORIZON;
     flow->count = 0;
     for (uint32_t i = count > FLOW_RANGES; i < count; i++)
         if (ranges[i].end > oldest)
@@ -124,19 +125,19 @@ void flows_carry(struct flows *flows, const struct segment *segment, struct rese
 {
     resent->count = 0;
     /* A reset's payload is only a remark. Flows begin with data, so a SYN flood evicts nothing. */
-    const bool has_data = segment->size > 0 && !(segment->flags & TCP_RST);
+    const bool has_data = segment->size > 0 && !(segment->flags & TH_RST);
     const uint32_t number = *link_to(flows, segment->flow);
     if (number == 0 && !has_data)
         return;
     struct flow *flow = number ? &flows->table[number] : add_flow(flows, segment->flow);
 
-    const uint32_t begin = segment->sequence + !!(segment->flags & TCP_SYN);
+    const uint32_t begin = segment->sequence + !!(segment->flags & TH_SYN);
     if (starts_anew(flow, segment->flags, begin)) {
         flow->count = 0;
         flow->origin = begin;
         flow->has_ended = false;
     }
-    flow->has_ended |= !!(segment->flags & (TCP_FIN | TCP_RST));
+    flow->has_ended |= !!(segment->flags & (TH_FIN | TH_RST));
     flow->is_recent = number != 0 && !flow->has_ended;
     if (has_data && !is_keep_alive(flow, segment))
         merge_range(flow, begin, segment->size, resent);

@@ -5,11 +5,11 @@
 #ifndef PIPELINE_ANALYSIS_FLOWS_H
 #define PIPELINE_ANALYSIS_FLOWS_H
 
+#include <netinet/tcp.h>
 #include <stdbool.h>
 
 #include "kernels/dedup/digest.h"
 
-enum { TCP_FIN = 1, TCP_SYN = 2, TCP_RST = 4, TCP_PSH = 8 };
 enum { PORTS_SIZE = 4, FLOW_RANGES = 13, DEFAULT_FLOW_BITS = 20 };
 
 struct segment {

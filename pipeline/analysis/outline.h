@@ -27,7 +27,7 @@ static inline bool read_segment(struct segment *segment, const uint8_t *tcp, uin
     segment->sequence = load_be32(tcp + 4);
     segment->size = size - header < WEIR_MAX_RECORD ? size - header : WEIR_MAX_RECORD;
     segment->flags = tcp[13];
-    return segment->size > 0 || (segment->flags & (TCP_SYN | TCP_FIN | TCP_RST));
+    return segment->size > 0 || (segment->flags & (TH_SYN | TH_FIN | TH_RST));
 }
 
 static inline uint32_t service_of(uint8_t protocol, const uint8_t *header, uint32_t captured)
