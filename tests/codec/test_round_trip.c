@@ -165,7 +165,7 @@ static void repeats_are_found_at_every_density(void **state)
     }
 }
 
-/* Both rings wrap, since the engine has few batches in flight. */
+/* The engine has few batches in flight, so that the rings are short and wrap. */
 static void input_many_times_the_cache(void **state)
 {
     struct trial trial = trial_of(state);
@@ -275,11 +275,15 @@ static void assert_memory_was_flat(struct carried *carried)
 static void memory_stays_flat(void **state)
 {
     (void)state;
+#ifdef __SANITIZE_THREAD__
+    skip_because("ThreadSanitizer's own memory grows with the test's input");
+#endif
     const weir_match_options options = {.cache = 4 * MIB};
     uint64_t seed = 1;
     size_t repeated;
     struct bytes content = repeating_bytes(&seed, 48 * MIB, 4 * MIB, &repeated);
-    weir_engine *engine = cpu_engine(2, 256 * KIB);
+    /* With more threads, a spare batch may be touched for the first time at any point. */
+    weir_engine *engine = cpu_engine(1, 256 * KIB);
     struct carried carried;
     weir_source *source;
 
