@@ -23,6 +23,9 @@ compare_on() {
 compare_on "$scratch/long.pcap"
 cmp "$scratch/looped" "$scratch/kept"
 
+"$weir" generate -q -c 5000 --repeats 50% -w "$scratch/repeats.pcap"
+[[ $("$folder/link" "$scratch/repeats.pcap") == "5000 packets: "[1-9]*" lost, 0 refused"*": "[1-4][0-9].?"% saved" ]]
+
 # Raw IP, whose DLT_ and LINKTYPE_ values differ, in microseconds. The second packet is the first
 # one hop on, 49 ms later. The third comes 51 ms after the first, so it stays.
 record() { printf "\1\0\0\0$1\0\0\24\0\0\0\24\0\0\0\x45\0\0\24\0\7\0\0$2\xfd\0\0\12\0\0\1\12\0\0\2"; }
