@@ -68,10 +68,11 @@ static void packets_of_any_size_and_content_cross_in_place(void **state)
             uint8_t *buffer = memcpy(malloc(size + WEIR_LINK_MAX_GROWTH), packet, size);
             size_t encoded_size;
             size_t restored;
+            const size_t room = size;
             assert_ok(weir_link_encode(pair.encoder, buffer, size, buffer, &encoded_size, &error),
                       &error);
             assert_true(encoded_size <= size + WEIR_LINK_MAX_GROWTH);
-            assert_ok(weir_link_decode(pair.decoder, buffer, encoded_size, decoded, size, &restored,
+            assert_ok(weir_link_decode(pair.decoder, buffer, encoded_size, decoded, room, &restored,
                                        &error),
                       &error);
             assert_true(restored == size && memcmp(decoded, packet, size) == 0);
