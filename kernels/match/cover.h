@@ -12,6 +12,7 @@ enum {
     SLICE_SIZE = 32 << 10,
     MAX_MATCHES_IN_SLICE = SLICE_SIZE / MIN_MATCH,
     SEGMENT_BITS = 26,
+    MAX_PERIOD = 512, /* a longer pattern nearly always has an anchor */
 };
 
 #define SEGMENT_SIZE (UINT64_C(1) << SEGMENT_BITS)
@@ -42,6 +43,11 @@ PORTABLE uint32_t smaller(uint32_t a, uint64_t b)
     return b < a ? (uint32_t)b : a;
 }
 
+PORTABLE uint32_t larger(uint32_t a, uint32_t b)
+{
+    return a > b ? a : b;
+}
+
 PORTABLE bool is_within_reach(const struct cover *cover, uint32_t offset, uint64_t distance)
 {
     return distance - 1 < cover->reach && distance <= cover->position + offset;
@@ -62,8 +68,8 @@ PORTABLE const uint8_t *cached_at(const struct cover *cover, uint64_t place)
 }
 
 /* The longest match around `at`, between `begin` and `end`. Its source stays in one segment. */
-PORTABLE struct match grow_match(const struct cover *cover, uint32_t at, uint64_t distance,
-                                 uint32_t begin, uint32_t end)
+PORTABLE_INLINE struct match grow_match(const struct cover *cover, uint32_t at, uint64_t distance,
+                                        uint32_t begin, uint32_t end)
 {
     const uint64_t place = source_place(cover, at, distance);
     const uint8_t *source = cached_at(cover, place);
@@ -76,28 +82,66 @@ PORTABLE struct match grow_match(const struct cover *cover, uint32_t at, uint64_
     return match;
 }
 
-/* Takes the leads of the slice at `begin`, in order. Stores its matches, and returns how many. */
+/* A slice, as far as it has been covered. */
+struct covering {
+    struct match *matches;
+    uint32_t count;
+    uint32_t covered, end;
+};
+
+PORTABLE_INLINE void follow_lead(const struct cover *cover, struct covering *slice,
+                                 struct lead lead)
+{
+    if (!is_within_reach(cover, lead.offset, lead.distance) ||
+        lead.offset + ANCHOR_WINDOW <= slice->covered)
+        return;
+    const struct match match = grow_match(cover, larger(lead.offset, slice->covered), lead.distance,
+                                          slice->covered, slice->end);
+    if (match.length < MIN_MATCH)
+        return;
+    if (IS_FIRST_LANE)
+        slice->matches[slice->count] = match;
+    slice->count++;
+    slice->covered = match.begin + match.length;
+}
+
+/* How soon before itself the window comes too, or 0. */
+PORTABLE uint32_t period_of(const uint8_t *window)
+{
+    for (uint32_t period = 1; period <= MAX_PERIOD; period++)
+        if (*(window - period) == *window &&
+            equal_after(window, window - period, ANCHOR_WINDOW) == ANCHOR_WINDOW)
+            return period;
+    return 0;
+}
+
+/* A long stretch with no anchor is most likely a short pattern, none of whose windows is selected.
+ */
+PORTABLE_INLINE void cover_runs(const struct cover *cover, struct covering *slice, uint32_t begin,
+                                uint32_t end)
+{
+    for (uint32_t at = begin; (at = larger(at, slice->covered) + MAX_PERIOD) + MAX_PERIOD <= end;) {
+        const struct lead lead = {period_of(cover->bytes + at), at};
+        follow_lead(cover, slice, lead);
+    }
+}
+
+/* Takes a lead for each anchor of the slice at `begin`, in order. Stores its matches, and returns
+ * how many. */
 PORTABLE uint32_t cover_slice(const struct cover *cover, uint32_t begin, const struct lead *leads,
                               uint32_t lead_count, struct match *matches)
 {
-    const uint32_t end = begin + smaller(SLICE_SIZE, cover->size - begin);
-    uint32_t count = 0;
-    uint32_t covered = begin;
+    struct covering slice = {matches, 0, begin, begin + smaller(SLICE_SIZE, cover->size - begin)};
+    uint32_t last_anchor = begin;
     for (uint32_t i = 0; i < lead_count; i++) {
         const struct lead lead = leads[i];
-        if (lead.offset + ANCHOR_WINDOW <= covered ||
-            !is_within_reach(cover, lead.offset, lead.distance))
-            continue;
-        const uint32_t at = lead.offset > covered ? lead.offset : covered;
-        const struct match match = grow_match(cover, at, lead.distance, covered, end);
-        if (match.length < MIN_MATCH)
-            continue;
-        if (IS_FIRST_LANE)
-            matches[count] = match;
-        count++;
-        covered = match.begin + match.length;
+        if (lead.offset - last_anchor >= 2 * MAX_PERIOD)
+            cover_runs(cover, &slice, last_anchor, lead.offset);
+        follow_lead(cover, &slice, lead);
+        last_anchor = lead.offset;
     }
-    return count;
+    cover_runs(cover, &slice, last_anchor, slice.end);
+    return slice.count;
 }
 
 #endif

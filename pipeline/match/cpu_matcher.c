@@ -141,20 +141,11 @@ static void settle(struct matcher *matcher, uint32_t shard_number, struct match_
     }
 }
 
-/* Leaves only the leads that the index answered, and returns how many. */
-static uint32_t gather_leads(struct scratch *scratch)
+static void answer_leads(struct scratch *scratch)
 {
-    const uint32_t count = scratch->count;
     const struct probe *probes = probes_of(scratch);
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0, count = scratch->count; i < count; i++)
         scratch->leads[probes[i].rank].distance = probes[i].value;
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct lead lead = scratch->leads[i];
-        scratch->leads[kept] = lead;
-        kept += lead.distance != 0;
-    }
-    return kept;
 }
 
 /* Fetches the likely source of one match: the leads from `first` on that have its distance, and a
@@ -182,11 +173,12 @@ static void finish(struct matcher *matcher, struct match_list *list)
     struct scratch *scratch = list->scratch;
     const struct cover cover =
         plan_cover(cpu->plan, list->block, block_bytes(list->block), cpu->segments);
-    const struct lead *end = scratch->leads + gather_leads(scratch);
+    answer_leads(scratch);
+    const struct lead *end = scratch->leads + scratch->count;
     const struct lead *ahead = scratch->leads;
-    for (const struct lead *lead = scratch->leads; lead < end;) {
+    const struct lead *lead = scratch->leads;
+    for (uint32_t begin = 0; begin < cover.size; begin += SLICE_SIZE) {
         const struct lead *first = lead;
-        const uint32_t begin = first->offset / SLICE_SIZE * SLICE_SIZE;
         while (lead < end && lead->offset < begin + SLICE_SIZE)
             lead++;
         while (ahead < end && ahead - lead < LEADS_AHEAD)

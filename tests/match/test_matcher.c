@@ -160,11 +160,22 @@ static void denser_anchors_find_shorter_repeats(void **state)
     free(stream.bytes);
 }
 
-static void zeros_take_few_matches(void **state)
+static void runs_of_any_pattern_take_few_matches(void **state)
 {
-    const struct stream stream = {calloc(1, 4 * MIB), 4 * MIB, 0};
-    const struct findings found = find(&stream, (struct trial){.backend = way_of(state).backend});
-    assert_in_range(found.bytes, stream.size - ANCHOR_WINDOW, stream.size);
+    enum { RUN = 64 * KIB, PERIODS = 40 };
+    const weir_backend backend = way_of(state).backend;
+    const struct stream stream = {calloc(1 + PERIODS, RUN), (1 + PERIODS) * RUN, 0};
+    uint64_t seed = 5;
+    size_t patterns = ANCHOR_WINDOW; /* the first run is zeros */
+    for (size_t run = 1, period = 1; run <= PERIODS; run++, period += 1 + period / 8) {
+        uint8_t *bytes = stream.bytes + run * RUN;
+        random_fill(&seed, bytes, period);
+        for (size_t at = period; at < RUN; at++)
+            bytes[at] = bytes[at - period];
+        patterns += period;
+    }
+    const struct findings found = find(&stream, (struct trial){.backend = backend});
+    assert_in_range(found.bytes, stream.size - patterns, stream.size);
     assert_in_range(found.matches, 1, slices_in(stream.size));
     free(stream.bytes);
 }
@@ -176,7 +187,7 @@ int main(int argc, char **argv)
         TEST_BY_ENGINES(reaches_as_far_as_the_cache_and_no_further),
         TEST_BY_ENGINES(grows_with_a_stream_of_unknown_size),
         TEST_BY_ENGINES(denser_anchors_find_shorter_repeats),
-        TEST_BY_ENGINES(zeros_take_few_matches),
+        TEST_BY_ENGINES(runs_of_any_pattern_take_few_matches),
     };
     return run_chosen_tests(tests, argc, argv);
 }
