@@ -1,23 +1,15 @@
 /* Compares rules and densities for anchors. docs/anchors.md has the method and the figures. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "bench/anchor_inputs.h"
 #include "bench/anchor_search.h"
-#include "bench/encoding.h"
-#include "kernels/match/index.h"
 
 enum {
     RUNS = 3,
     GENERATED_SIZE = 128 << 20, /* an index of every window takes 16 times this */
     LEAST_FOR_MEDIAN = 1024,    /* net bytes; a capture with fewer to find says little */
 };
-
-static double cpu_seconds(void)
-{
-    return (double)clock() / CLOCKS_PER_SEC;
-}
 
 struct selection_run {
     struct selector *selector;
@@ -29,14 +21,14 @@ static double run_selection(void *context)
 {
     const struct selection_run *run = context;
     uint64_t anchors = 0;
-    const double start = cpu_seconds();
+    const double start = cpu_time_now().total;
     for (size_t i = 0; i < run->set->count; i++) {
         const struct held_bytes *input = &run->set->inputs[i];
         for (size_t at = 0; at < input->size; at += SLICE_SIZE)
             anchors += select_anchors(run->selector, input->bytes + at,
                                       smaller(SLICE_SIZE, input->size - at));
     }
-    const double seconds = cpu_seconds() - start;
+    const double seconds = cpu_time_now().total - start;
     if (anchors != run->anchors)
         die("wrong result: the count of anchors changed");
     return seconds;
@@ -154,49 +146,9 @@ static void compare_on_generated(void)
     scratch_path(SCRATCH_INPUT);
 }
 
-struct density_run {
-    weir_engine *engine;
-    weir_match_options options;
-    struct match_tally checked;
-};
-
-static double run_encoder(void *context)
-{
-    const struct density_run *run = context;
-    const double start = cpu_seconds();
-    encode_objects(run->engine, &run->options, &run->checked);
-    return cpu_seconds() - start;
-}
-
-static void compare_densities_in_encoder(void)
-{
-    struct held_objects objects = hold_objects(object_capture());
-    print_heading("The whole encoder on one core, by density, on %.2f GB of objects",
-                  (double)objects.file.size / 1e9);
-    printf("  %-6s %22s %9s %10s %17s\n", "", "repeated payload found", "output %", "index MiB",
-           "GB/s of CPU time");
-    const cpu_set_t all = keep_to_cores(1);
-    struct density_run run = {.engine = start_engine(WEIR_BACKEND_CPU)};
-    for (uint32_t bits = ANCHOR_MIN_SELECT_BITS; bits <= ANCHOR_MAX_SELECT_BITS; bits++) {
-        run.options.select_bits = bits;
-        run.checked = check_matches(run.engine, &run.options, &objects);
-        const double seconds = median_seconds_cold(run_encoder, &run, RUNS);
-        printf("  1/%-4u %22.2f %9.2f %10zu %17.2f\n", 1U << bits,
-               percent(run.checked.matched_repeats, objects.repeats.bytes),
-               percent(weir_engine_counter(run.engine, WEIR_OUTPUT_BYTES), objects.file.size),
-               sizeof(struct index_bucket) << index_bits_for(WEIR_DEFAULT_CACHE, bits) >> 20,
-               gigabytes_a_second(objects.file.size, seconds));
-        fflush(stdout);
-    }
-    weir_engine_destroy(run.engine);
-    confine_every_thread(&all);
-    held_objects_free(&objects);
-}
-
 void bench_anchors(void)
 {
     compare_on_corpus("real captures, whole files", WHOLE_FILE);
     compare_on_corpus("real captures, payloads", PAYLOADS);
     compare_on_generated();
-    compare_densities_in_encoder();
 }

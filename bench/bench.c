@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "pipeline/counters.h"
@@ -57,6 +59,14 @@ void *allocate(size_t count, size_t size)
 double seconds_now(void)
 {
     return (double)nanoseconds_now() / 1e9;
+}
+
+struct cpu_time cpu_time_now(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return (struct cpu_time){(double)clock() / CLOCKS_PER_SEC,
+                             (double)usage.ru_utime.tv_sec + (double)usage.ru_utime.tv_usec / 1e6};
 }
 
 static int compare_values(const void *a, const void *b)

@@ -24,6 +24,12 @@ void *allocate(size_t count, size_t size);
 
 double seconds_now(void);
 
+/* Seconds that this process has run: in all, and outside the kernel. */
+struct cpu_time {
+    double total, user;
+};
+struct cpu_time cpu_time_now(void);
+
 /* Sorts the values. The median of none is NaN. */
 double median_of(double *values, size_t count);
 
@@ -77,6 +83,7 @@ void bench_dedup_library(void);
 void bench_codec_command(const char *weir);
 void bench_codec_library(void);
 void bench_anchors(void);
+void bench_density(void);
 void bench_veth(const char *weir);
 void bench_cpu(void);
 void bench_cuda_kernel(void);

@@ -21,7 +21,7 @@ static void print_device(void *context, const weir_device_info *device)
 int main(int argc, char **argv)
 {
     static const char *const sections[] = {
-        "command",       "dedup-command", "codec-command", "codec-library", "anchors",
+        "command",       "dedup-command", "codec-command", "codec-library", "anchors", "density",
         "dedup-library", "cpu",           "kernel",        "streams",       "veth"};
     const int known = sizeof sections / sizeof *sections;
     const int count = argc - 2;
@@ -48,6 +48,8 @@ int main(int argc, char **argv)
         bench_codec_library();
     if (is_wanted("anchors", count, names))
         bench_anchors();
+    if (is_wanted("density", count, names))
+        bench_density();
     object_capture_remove();
     if (is_wanted("dedup-library", count, names))
         bench_dedup_library();
