@@ -84,6 +84,7 @@ void bench_codec_command(const char *weir);
 void bench_codec_library(void);
 void bench_anchors(void);
 void bench_density(void);
+void bench_link(void);
 void bench_veth(const char *weir);
 void bench_cpu(void);
 void bench_cuda_kernel(void);

@@ -9,8 +9,6 @@
 #include "bench/objects.h"
 #include "tests/link/simulator.h"
 
-void bench_link(void);
-
 enum { BURST = 32, DELAY = 500, REORDER = 50 };
 
 #define TRAFFIC_BYTES (UINT64_C(2) << 30)

@@ -21,8 +21,8 @@ static void print_device(void *context, const weir_device_info *device)
 int main(int argc, char **argv)
 {
     static const char *const sections[] = {
-        "command",       "dedup-command", "codec-command", "codec-library", "anchors", "density",
-        "dedup-library", "cpu",           "kernel",        "streams",       "veth"};
+        "command", "dedup-command", "codec-command", "codec-library", "anchors", "density",
+        "link",    "dedup-library", "cpu",           "kernel",        "streams", "veth"};
     const int known = sizeof sections / sizeof *sections;
     const int count = argc - 2;
     const char *const *names = (const char *const *)argv + 2;
@@ -51,6 +51,8 @@ int main(int argc, char **argv)
     if (is_wanted("density", count, names))
         bench_density();
     object_capture_remove();
+    if (is_wanted("link", count, names))
+        bench_link();
     if (is_wanted("dedup-library", count, names))
         bench_dedup_library();
     if (is_wanted("cpu", count, names))
