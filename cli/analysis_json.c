@@ -110,6 +110,7 @@ void report_analysis(const struct reading *reading, json_t *report)
     report_number(report, "cut_payloads", found->cut_packets);
     report_number(report, "flows_evicted", found->flows_evicted);
     report_number(report, "reference_cost", found->reference_cost);
+    report_number(report, "first_reference_cost", found->first_reference_cost);
     report_number(report, "packet_cost", found->packet_cost);
     if (found->cache_count > 0)
         report_number(report, "cache", found->caches[found->cache_count - 1].cache);

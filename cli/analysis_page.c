@@ -175,10 +175,11 @@ static void put_method(FILE *page, const weir_analysis_report *report, const wei
         "within %s, and are dropped whole. The payload of the other packets is searched for "
         "ranges that came before. Those in bytes that TCP sent again count as retransmissions. "
         "A packet encoder is taken to add %u B to each packet, and %u B for each range that it "
-        "replaces. Sizes are of captured bytes, and a KB is 1,000 of them. Made by "
+        "replaces, with %u B more for the first in a packet. Sizes are of captured bytes, and a KB "
+        "is 1,000 of them. Made by "
         "weir " WEIR_VERSION ".</p>\n",
         duration_of(weir_dedup_get(dedup, WEIR_DEDUP_WINDOW), " ").text, report->packet_cost,
-        report->reference_cost);
+        report->reference_cost, report->first_reference_cost);
 }
 
 static void put_page(FILE *page, const struct reading *reading, const weir_error *failure)

@@ -46,8 +46,9 @@ struct phrase term_detail(const weir_analysis_report *report, enum term_id term)
         snprintf(phrase.text, sizeof phrase.text, "of %.10s of payload",
                  size_of(total->payload_bytes).text);
     else
-        snprintf(phrase.text, sizeof phrase.text, "%u B a packet, %u B a match",
-                 report->packet_cost, report->reference_cost);
+        snprintf(phrase.text, sizeof phrase.text, "%u B a packet, %u to %u B a match",
+                 report->packet_cost, report->reference_cost,
+                 report->reference_cost + report->first_reference_cost);
     return phrase;
 }
 

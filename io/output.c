@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "io/clock.h"
+#include "io/codec.h"
 #include "io/encoder.h"
 #include "io/output_file.h"
 
@@ -131,6 +132,14 @@ weir_status weir_output_write(weir_output *output, const void *bytes, size_t siz
 bool output_is_empty(const weir_output *output)
 {
     return !output->was_given_bytes;
+}
+
+void output_compress_only_once(weir_output *output, const uint8_t *first_bytes, size_t size)
+{
+    if (!output_is_empty(output) || !codec_recognizes(first_bytes, size))
+        return;
+    encoder_free(output->encoder);
+    output->encoder = NULL;
 }
 
 const char *weir_output_path(const weir_output *output)

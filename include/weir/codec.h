@@ -48,6 +48,7 @@ weir_status weir_source_open_encoded(weir_source **source, const char *path, uin
                                      weir_error *error);
 
 /* Writes the original bytes, each only once it is checked. With a NULL output it only checks.
+ * Bytes that are compressed already are not compressed again for the output's name.
  * It uses the CPU, whatever the back end. */
 weir_status weir_engine_decode(weir_engine *engine, weir_source *source, weir_output *output,
                                weir_error *error);

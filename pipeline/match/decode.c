@@ -9,6 +9,7 @@
 
 #include <weir/codec.h>
 
+#include "io/output.h"
 #include "io/weir_format.h"
 #include "pipeline/engine.h"
 #include "pipeline/match/decode_frame.h"
@@ -146,6 +147,8 @@ static weir_status deliver(const struct job *job, const struct batch *batch, wei
     }
     struct iovec parts[2];
     ring_locate(&decoder->ring, block->frames[0].position, size, parts);
+    if (decoder->output)
+        output_compress_only_once(decoder->output, parts->iov_base, parts->iov_len);
     if (decoder->output && weir_output_write_parts(decoder->output, parts, 2, error))
         return error->status;
     counter_add(job->counters, WEIR_OUTPUT_BYTES, size);

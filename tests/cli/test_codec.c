@@ -80,6 +80,19 @@ static void a_compressed_capture_comes_back_plain_unless_raw(void **state)
     free(plain.data);
 }
 
+static void a_compressed_original_is_not_compressed_again(void **state)
+{
+    (void)state;
+    struct bytes packed = compress_as("gzip", "some text", 9);
+    struct path original = scratch_file("text.gz", packed.data, packed.size);
+    struct path encoded = scratch_path("text.weir");
+    struct path restored = scratch_path("restored.gz");
+    run_ok(ARGS("encode", "--raw", "-r", original.text, "-w", encoded.text));
+    run_ok(ARGS("decode", "-r", encoded.text, "-w", restored.text));
+    expect_same_content(restored.text, original.text);
+    free(packed.data);
+}
+
 static void a_name_compresses_the_stream(void **state)
 {
     (void)state;
@@ -197,6 +210,7 @@ int main(void)
         cmocka_unit_test(cuda_output_decodes),
         cmocka_unit_test(raw_takes_any_bytes),
         cmocka_unit_test(a_compressed_capture_comes_back_plain_unless_raw),
+        cmocka_unit_test(a_compressed_original_is_not_compressed_again),
         cmocka_unit_test(a_name_compresses_the_stream),
         cmocka_unit_test(both_work_in_pipes),
         cmocka_unit_test(the_corpus_comes_back),
