@@ -73,7 +73,7 @@ static void print_runs(const char *what, const struct checked_run *checked, bool
 {
     struct codec_run run = {.checked = checked, .decodes = decodes};
     const double seconds = median_seconds_cold(run_weir, &run, RUNS);
-    const char *peer = decodes ? "zstd -d --long=31" : "zstd -1 --long=31, to a file";
+    const char *peer = decodes ? "zstd -d --long=31" : "zstd -1 --long=31";
     print_figure(what, gigabytes_a_second(checked->original_size, seconds), "GB/s",
                  zstd_rate > 0 ? peer : NULL, zstd_rate);
     if (!decodes)
@@ -87,14 +87,17 @@ struct zstd_figures {
     uint64_t size;
 };
 
-/* It is slow, so one run gives the time, the size and its decoder's input. */
+/* It is slow, so it is timed once. Another run gives the size and its decoder's input. */
 static struct zstd_figures bench_zstd(const struct object_capture *capture)
 {
     const char *encoded = scratch_path(SCRATCH_OUTPUT);
     char threads[16];
     snprintf(threads, sizeof threads, "-T%u", core_count());
     const struct child encoder = child_run((const char *[]){
-        "zstd", "-q", "-1", "--long=31", threads, capture->path, "-o", encoded, NULL});
+        "zstd", "-q", "-1", "--long=31", threads, capture->path, "-o", "/dev/null", NULL});
+    child_finish(child_run((const char *[]){"zstd", "-q", "-1", "--long=31", threads, capture->path,
+                                            "-o", encoded, NULL}),
+                 false);
     const struct child decoder = child_run(
         (const char *[]){"zstd", "-q", "-d", "--long=31", encoded, "-o", "/dev/null", NULL});
     struct stat status;

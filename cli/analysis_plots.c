@@ -61,7 +61,8 @@ void plot_caches(FILE *page, const weir_analysis_report *report)
     if (report->cache_count == 0)
         return;
     fputs("<h2>By cache size</h2>\n<p class=\"soft\">A cache finds the repeats that lie within its "
-          "size. Duplicate packets need none, and count at every size.</p>\n",
+          "size. Duplicate packets need none, and count at every size. Below the "
+          "largest cache, the figures err low.</p>\n",
           page);
     struct chart chart = saving_chart("Net savings, as a share of all traffic", "Cache size");
     for (size_t at = 0; at < MIN(report->cache_count, CHART_COLUMNS); at++)
@@ -82,6 +83,7 @@ void plot_caches(FILE *page, const weir_analysis_report *report)
 struct periods {
     weir_tally tally[CHART_COLUMNS];
     size_t count;
+    double seconds;
     double length; /* in `unit` */
     const char *unit;
 };
@@ -97,7 +99,7 @@ static struct periods periods_of(const weir_analysis_report *report)
     for (size_t at = 0; at < report->bin_count; at++)
         weir_tally_add(&periods.tally[at / joined], &report->bins[at]);
 
-    const double seconds = seconds_of(report->bin_width) * (double)joined;
+    const double seconds = periods.seconds = seconds_of(report->bin_width) * (double)joined;
     for (size_t at = 0; at < sizeof units / sizeof units[0]; at++)
         if (at == 0 || seconds * (double)periods.count >= 3 * units[at].seconds) {
             periods.length = seconds / units[at].seconds;
@@ -132,7 +134,8 @@ static void plot_periods(FILE *page, const weir_analysis_report *report)
     const struct periods periods = periods_of(report);
     char up[128];
     char across[128];
-    snprintf(up, sizeof up, "Traffic in each period of %s", length_of(&periods, 1).text);
+    snprintf(up, sizeof up, "Traffic in each period of %s",
+             duration_of((uint64_t)(periods.seconds * 1e9), " ").text);
     snprintf(across, sizeof across, "Time (%s) from %s", periods.unit,
              date_of(report->first_bin_time).text);
     struct chart traffic = {

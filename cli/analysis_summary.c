@@ -37,17 +37,18 @@ static void print_caches(const weir_analysis_report *report)
     if (report->total.redundant_bytes == 0)
         return;
     /* Sizes beyond the first that finds everything have nothing to add. */
-    size_t last = 0;
+    size_t last = outgrew_the_cache(report) ? report->cache_count - 1 : 0;
     while (last + 1 < report->cache_count &&
            report->caches[last].redundant_bytes < report->total.redundant_bytes)
         last++;
+    const bool covers_larger = last + 1 < report->cache_count;
     const size_t shown = last < MAX_CACHES ? last + 1 : MAX_CACHES;
-    fputs("saved by cache size:", stderr);
+    fputs("saved by cache size, at least:", stderr);
     for (size_t place = 0; place < shown; place++) {
         const size_t at = place == 0 ? 0 : place * last / (shown - 1);
         fprintf(stderr, "%s %s%s %s", place > 0 ? "," : "",
                 setting_size_of(report->caches[at].cache).text,
-                at == last && last + 1 < report->cache_count ? " and up" : "",
+                at == last && covers_larger ? " and up" : "",
                 percent_of(bytes_saved_with_cache(report, at), report->total.bytes).text);
     }
     fputc('\n', stderr);

@@ -1,10 +1,12 @@
 /* Picks the command, and turns its outcome into a message and an exit status. */
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <weir/weir.h>
 
@@ -56,6 +58,16 @@ static void allow_many_open_files(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+/* A closed one would be taken by the next file opened. Each is opened the wrong way, so using it
+ * fails.
+ */
+static void hold_standard_descriptors(void)
+{
+    for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++)
+        if (fcntl(number, F_GETFD) < 0)
+            open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
@@ -68,6 +80,7 @@ int main(int argc, char **argv)
     /* Messages go into JSON too, so they are UTF-8 whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     allow_many_open_files();
+    hold_standard_descriptors();
 
     weir_error error;
     weir_status status = dispatch(argc - 1, argv + 1, &error);

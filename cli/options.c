@@ -65,7 +65,9 @@ const struct option_spec option_table[] = {
      "the encoded stream; - is stdout (only count)"},
     {OPTION_RAW, ENCODE, 0, "raw", NULL, parse_switch, "take any bytes, and never decompress them"},
     {OPTION_CACHE, MATCHERS, 0, "cache", "SIZE", parse_size, "how far back a repeat can be (1GiB)"},
-    {OPTION_ANCHOR_BITS, MATCHERS, 0, "select-bits", "N", parse_number,
+    {OPTION_ANCHOR_BITS, ANALYZE, 0, "select-bits", "N", parse_number,
+     "index one window in 2^N, 4 to 8 (5)"},
+    {OPTION_ANCHOR_BITS, ENCODE, 0, "select-bits", "N", parse_number,
      "index one window in 2^N, 4 to 8 (7)"},
 
     {OPTION_READ, DECODE, 'r', "read", "FILE", parse_path, "an encoded stream; - is stdin"},

@@ -57,6 +57,12 @@ int64_t bytes_saved_with_cache(const weir_analysis_report *report, size_t at)
     return (int64_t)report->total.duplicate_bytes + report->caches[at].net_saved_bytes;
 }
 
+bool outgrew_the_cache(const weir_analysis_report *report)
+{
+    return report->cache_count > 0 &&
+           report->total.payload_bytes > report->caches[report->cache_count - 1].cache;
+}
+
 weir_tally services_from(const weir_analysis_report *report, size_t first)
 {
     weir_tally sum = {0};
@@ -87,6 +93,8 @@ struct caveats caveats_of(const weir_analysis_report *report, const struct optio
                                                total->payload_bytes) < FEW_REPEATS_PERCENT)
         add_caveat(&caveats, "little of the payload repeats;",
                    "encrypted traffic has almost nothing to save");
+    if (outgrew_the_cache(report))
+        add_caveat(&caveats, "the payload outgrew the cache;", "a larger --cache may find more");
     if (is_looped(options))
         add_caveat(&caveats, "--loop", "repeats the input, and the later passes count as savings");
     if (report->cut_packets > 0)

@@ -24,6 +24,9 @@ struct phrase term_detail(const weir_analysis_report *report, enum term_id term)
 /* bytes_saved of the total, had the cache been the one in row `at`. */
 int64_t bytes_saved_with_cache(const weir_analysis_report *report, size_t at);
 
+/* If so, the report cannot tell what a larger cache would find. */
+bool outgrew_the_cache(const weir_analysis_report *report);
+
 /* The sum of the services from row `first` on. */
 weir_tally services_from(const weir_analysis_report *report, size_t first);
 
@@ -32,7 +35,7 @@ struct printable interface_name(const struct options *options, uint16_t interfac
 
 /* What a reader must know to judge the figures, each a sentence without its capital or stop. */
 struct caveats {
-    char text[4][160];
+    char text[5][160];
     size_t count;
 };
 struct caveats caveats_of(const weir_analysis_report *report, const struct options *options);

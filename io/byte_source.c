@@ -2,7 +2,6 @@
  * is full, so what is made of them does not depend on how a pipe pauses. */
 #include "io/byte_source.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -114,10 +113,8 @@ static weir_status seal(weir_source *source, struct block *base, weir_error *err
     const weir_error *cause = &((struct byte_block *)base)->read_error;
     base->input_bytes = block_size(base);
     if (cause->status != WEIR_OK)
-        return weir_fail(error, cause->status, "%s: offset %" PRIu64 "%s: %s",
-                         input_name(bytes->input), source->bytes_sealed + base->input_bytes,
-                         input_is_compressed(bytes->input) ? " after decompression" : "",
-                         cause->message);
+        return input_fail(bytes->input, source->bytes_sealed + base->input_bytes, cause->status,
+                          cause->message, error);
     /* A pipe goes on until the read that was interrupted, since all that it has given is wanted. */
     if (may_wait(bytes) ? base->is_last && input_was_interrupted(bytes->input)
                         : !base->is_last && source->is_stopped)

@@ -9,13 +9,6 @@
 #include "io/memory_available.h"
 #include "io/weir_format.h"
 
-weir_status encoded_fail(const struct input *input, uint64_t offset, weir_status status,
-                         const char *cause, weir_error *error)
-{
-    return weir_fail(error, status, "%s: offset %" PRIu64 "%s: %s", input_name(input), offset,
-                     input_is_compressed(input) ? " after decompression" : "", cause);
-}
-
 /* With that, damage to the magic number or the version is told from another kind of file. */
 static bool has_check_of_this_version(struct stream_header header)
 {
@@ -49,13 +42,13 @@ static weir_status check_header(const struct input *input, const struct stream_h
                          ", but this release reads only up to version %d",
                          input_name(input), version, STREAM_VERSION);
     if (size < sizeof *header)
-        return encoded_fail(input, size, WEIR_ERROR_DAMAGED, "the stream is cut inside its header",
-                            error);
+        return input_fail(input, size, WEIR_ERROR_DAMAGED, "the stream is cut inside its header",
+                          error);
     if (!has_check || !has_magic || version != STREAM_VERSION)
-        return encoded_fail(input, 0, WEIR_ERROR_DAMAGED, "the header fails its check", error);
+        return input_fail(input, 0, WEIR_ERROR_DAMAGED, "the header fails its check", error);
     if (le64toh(header->reach) > WEIR_MAX_CACHE)
-        return encoded_fail(input, 0, WEIR_ERROR_DAMAGED,
-                            "the header asks for a cache over the limit of 256 GiB", error);
+        return input_fail(input, 0, WEIR_ERROR_DAMAGED,
+                          "the header asks for a cache over the limit of 256 GiB", error);
     return WEIR_OK;
 }
 
@@ -78,7 +71,7 @@ weir_status encoded_header_read(struct input *input, uint64_t memory, uint64_t *
     struct input_read read;
     weir_error cause;
     if (input_read_fully(input, 0, (uint8_t *)&header, sizeof header, &read, &cause))
-        return encoded_fail(input, read.size, cause.status, cause.message, error);
+        return input_fail(input, read.size, cause.status, cause.message, error);
     if (check_header(input, &header, read.size, error))
         return error->status;
     *reach = le64toh(header.reach);

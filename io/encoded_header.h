@@ -8,8 +8,4 @@
 weir_status encoded_header_read(struct input *input, uint64_t memory, uint64_t *reach,
                                 weir_error *error);
 
-/* Fails with the input's name, the offset and the cause, which must not lie in `error`. */
-weir_status encoded_fail(const struct input *input, uint64_t offset, weir_status status,
-                         const char *cause, weir_error *error);
-
 #endif

@@ -32,7 +32,7 @@ struct frame_block {
 
 size_t encoded_block_capacity(size_t batch_size)
 {
-    return (batch_size + MAX_FRAME_SIZE - 1) / MAX_FRAME_SIZE * MAX_FRAME_SIZE;
+    return units_in(batch_size) * BYTE_UNIT;
 }
 
 static size_t buffer_size(size_t batch_size)
@@ -58,7 +58,7 @@ static void destroy_block(struct block *block)
 static weir_status refuse(const struct encoded_source *stream, uint64_t offset, const char *cause,
                           weir_error *error)
 {
-    return encoded_fail(stream->input, offset, WEIR_ERROR_DAMAGED, cause, error);
+    return input_fail(stream->input, offset, WEIR_ERROR_DAMAGED, cause, error);
 }
 
 static weir_status read_up_to(const struct encoded_source *stream, uint64_t offset, void *bytes,
@@ -67,7 +67,7 @@ static weir_status read_up_to(const struct encoded_source *stream, uint64_t offs
     struct input_read read;
     weir_error cause;
     if (input_read_fully(stream->input, offset, bytes, *size, &read, &cause) && read.size < *size)
-        return encoded_fail(stream->input, offset + read.size, cause.status, cause.message, error);
+        return input_fail(stream->input, offset + read.size, cause.status, cause.message, error);
     /* A failure after the last byte wanted comes again with the next read. */
     *size = read.size;
     return WEIR_OK;

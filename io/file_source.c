@@ -239,9 +239,7 @@ static weir_status add_place(const struct file_source *file, weir_error *error)
     const weir_error cause = *error;
     if (cause.status == WEIR_ERROR_ARGUMENT)
         return weir_fail(error, cause.status, "%s: %s", input_name(file->input), cause.message);
-    return weir_fail(error, cause.status, "%s: offset %" PRIu64 "%s: %s", input_name(file->input),
-                     file->carry_offset,
-                     input_is_compressed(file->input) ? " after decompression" : "", cause.message);
+    return input_fail(file->input, file->carry_offset, cause.status, cause.message, error);
 }
 
 /* A pipe goes on until the read that was interrupted, since all that it has given is wanted. */

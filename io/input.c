@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -188,6 +189,13 @@ weir_status input_read_fully(struct input *input, uint64_t offset, uint8_t *byte
         *read = (struct input_read){read->size + more.size, more.ended};
     }
     return status;
+}
+
+weir_status input_fail(const struct input *input, uint64_t offset, weir_status status,
+                       const char *cause, weir_error *error)
+{
+    return weir_fail(error, status, "%s: offset %" PRIu64 "%s: %s", input->name, offset,
+                     input->compressed ? " after decompression" : "", cause);
 }
 
 /* The steps of opening return false, with errno, on failure. */

@@ -53,6 +53,10 @@ weir_status input_read(struct input *input, uint64_t offset, uint8_t *bytes, siz
 weir_status input_read_fully(struct input *input, uint64_t offset, uint8_t *bytes, size_t capacity,
                              struct input_read *read, weir_error *error);
 
+/* Fails with the input's name, the offset and the cause, which must not lie in `error`. */
+weir_status input_fail(const struct input *input, uint64_t offset, weir_status status,
+                       const char *cause, weir_error *error);
+
 /* From any thread: a read that waits on a pipe, now or later, returns as if the input had ended.
  * A compressed stream that is left unfinished this way is not an error. */
 void input_interrupt(struct input *input);

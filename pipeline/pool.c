@@ -72,7 +72,10 @@ weir_status pool_create(struct pool *pool, const struct pool_plan *plan, uint32_
     madvise(pool->memory, pool->memory_size, MADV_HUGEPAGE);
     if (pin(pool, &pool->pinned[0], pool->memory, pool->memory_size, error))
         return error->status;
-    return pin(pool, &pool->pinned[1], plan->source->memory, plan->source->memory_size, error);
+    void *lent = plan->source->memory;
+    if (lent && plan->device->ops->is_pinned && plan->device->ops->is_pinned(plan->device, lent))
+        return WEIR_OK;
+    return pin(pool, &pool->pinned[1], lent, plan->source->memory_size, error);
 }
 
 void pool_destroy(struct pool *pool)

@@ -45,8 +45,9 @@ weir_status run_job(const struct job *job, weir_error *error)
         return error->status;
     job->source->has_run = true;
 
-    /* A small file should not pay for memory and threads that it cannot use. */
-    const uint64_t size = job->source->size;
+    /* A small file should not pay for memory and threads that it cannot use. An encoded one may be
+     * long once decoded. */
+    const uint64_t size = job->source->gives == BLOCKS_OF_FRAMES ? 0 : job->source->size;
     const bool renders = job->stage->gives_hits && job->sink && job->sink->render;
     const struct pool_plan plan = {
         .source = job->source,

@@ -15,8 +15,9 @@ extern "C" {
 
 /* How repeats are looked for. Start from {0}, which gives the defaults. */
 typedef struct weir_match_options {
-    uint64_t cache;       /* how far back a repeat can be; memory is taken only as used */
-    uint32_t select_bits; /* 4 to 8: one window in 2^select_bits is indexed */
+    uint64_t cache; /* how far back a repeat can be; memory is taken only as used */
+    /* 4 to 8: one window in 2^select_bits is indexed. 7 to encode, 6 on a link, 5 to analyze. */
+    uint32_t select_bits;
 } weir_match_options;
 
 /* Refuses a value as weir_engine_set does. */
@@ -32,7 +33,7 @@ weir_status weir_source_open_bytes(weir_source **source, const char *path,
                                    weir_byte_content content, weir_error *error);
 
 /* The same for the caller's memory, which is read in place. For CUDA it is pinned during the run,
- * and must be writable, though nothing is written. */
+ * unless it is already; for that it must be writable, though nothing is written. */
 weir_status weir_source_open_memory(weir_source **source, const void *bytes, size_t size,
                                     weir_error *error);
 

@@ -41,7 +41,8 @@ weir_status weir_link_encode(weir_link_encoder *encoder, const void *packet, siz
                              size_t *out_size, weir_error *error);
 
 /* Gives the exact packet in `out`, which has `room` bytes and does not overlap the input. After a
- * failure, treat the packet as lost and carry on; `out` then holds nothing of use. */
+ * failure, treat the packet as lost and carry on; `out` then holds nothing of use.
+ * Too little room gives WEIR_ERROR_ARGUMENT, and so may damage to a length. */
 weir_status weir_link_decode(weir_link_decoder *decoder, const void *encoded, size_t size,
                              void *out, size_t room, size_t *out_size, weir_error *error);
 

@@ -12,7 +12,12 @@ enum {
     SLICE_SIZE = 32 << 10,
     MAX_MATCHES_IN_SLICE = SLICE_SIZE / MIN_MATCH,
     SEGMENT_BITS = 26,
-    MAX_PERIOD = 512, /* a longer pattern nearly always has an anchor */
+
+    /* Between anchors, a pattern is looked for at each step. Short gaps are common in any data, so
+     * there only a short one is. One longer than LONG_PERIOD nearly always has an anchor. */
+    PATTERN_STEP = 128,
+    SHORT_PERIOD = 16,
+    LONG_PERIOD = 512,
 };
 
 #define SEGMENT_SIZE (UINT64_C(1) << SEGMENT_BITS)
@@ -106,22 +111,23 @@ PORTABLE_INLINE void follow_lead(const struct cover *cover, struct covering *sli
 }
 
 /* How soon before itself the window comes too, or 0. */
-PORTABLE uint32_t period_of(const uint8_t *window)
+PORTABLE uint32_t period_of(const uint8_t *window, uint32_t longest)
 {
-    for (uint32_t period = 1; period <= MAX_PERIOD; period++)
+    for (uint32_t period = 1; period <= longest; period++)
         if (*(window - period) == *window &&
             equal_after(window, window - period, ANCHOR_WINDOW) == ANCHOR_WINDOW)
             return period;
     return 0;
 }
 
-/* A long stretch with no anchor is most likely a short pattern, none of whose windows is selected.
- */
+/* A stretch with no anchor may be a pattern, none of whose windows is selected. */
 PORTABLE_INLINE void cover_runs(const struct cover *cover, struct covering *slice, uint32_t begin,
                                 uint32_t end)
 {
-    for (uint32_t at = begin; (at = larger(at, slice->covered) + MAX_PERIOD) + MAX_PERIOD <= end;) {
-        const struct lead lead = {period_of(cover->bytes + at), at};
+    const uint32_t longest = end - begin < 2 * LONG_PERIOD ? SHORT_PERIOD : LONG_PERIOD;
+    for (uint32_t at = begin;
+         (at = larger(at, slice->covered) + PATTERN_STEP) + PATTERN_STEP <= end;) {
+        const struct lead lead = {period_of(cover->bytes + at, smaller(longest, at - begin)), at};
         follow_lead(cover, slice, lead);
     }
 }
@@ -135,7 +141,7 @@ PORTABLE uint32_t cover_slice(const struct cover *cover, uint32_t begin, const s
     uint32_t last_anchor = begin;
     for (uint32_t i = 0; i < lead_count; i++) {
         const struct lead lead = leads[i];
-        if (lead.offset - last_anchor >= 2 * MAX_PERIOD)
+        if (lead.offset - last_anchor >= 2 * PATTERN_STEP)
             cover_runs(cover, &slice, last_anchor, lead.offset);
         follow_lead(cover, &slice, lead);
         last_anchor = lead.offset;

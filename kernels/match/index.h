@@ -7,6 +7,7 @@
 #define KERNELS_MATCH_INDEX_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "kernels/portable.h"
@@ -29,6 +30,11 @@ struct __attribute__((aligned(64))) index_bucket {
 struct index_shape {
     uint32_t min_bits, max_bits;
 };
+
+static inline size_t index_size(uint32_t bits)
+{
+    return sizeof(struct index_bucket) << bits;
+}
 
 /* The bits that suit so many bytes, with an anchor for each 2^select_bits. */
 static inline uint32_t index_bits_for(uint64_t bytes, uint32_t select_bits)

@@ -6,7 +6,10 @@
 #include "pipeline/analysis/payloads.h"
 #include "pipeline/dedup/dedup.h"
 #include "pipeline/engine.h"
+#include "pipeline/match/options.h"
 #include "pipeline/run.h"
+
+enum { ANALYSIS_SELECT_BITS = 5 };
 
 /* Packets are outlined a group at a time, so that their trips to the flow table overlap. */
 enum { GROUP = 32 };
@@ -134,8 +137,7 @@ static void make_report(weir_analysis *analysis, const struct flows *flows,
                         const weir_match_options *options, struct counters *counters)
 {
     weir_analysis_report *report = &analysis->report;
-    *report = ledger_report(analysis->ledger,
-                            options && options->cache ? options->cache : WEIR_DEFAULT_CACHE);
+    *report = ledger_report(analysis->ledger, options->cache);
     report->flows_evicted = flows->evicted;
     publish(analysis, report->total);
     counter_set(counters, WEIR_PAYLOAD_BYTES, report->total.payload_bytes);
@@ -159,16 +161,17 @@ weir_status weir_engine_analyze(weir_engine *engine, weir_dedup *dedup,
     struct intake intake = {analysis, .secret = &dedup->secret};
     const weir_sink sink = {&intake, .deliver = deliver};
     struct job job = {.dedup = dedup};
+    weir_match_options chosen;
     start_afresh(analysis);
-    if ((options && weir_match_options_check(options, error)) ||
+    if (match_options_choose(&chosen, options, ANALYSIS_SELECT_BITS, error) ||
         source_check_unused(source, BLOCKS_OF_PACKETS, error) ||
         engine_plan_job(engine, source, &sink, &job, error))
         return error->status;
 
     weir_status status;
     if (flows_open(&intake.flows, DEFAULT_FLOW_BITS) && (analysis->ledger = ledger_create())) {
-        status = run_both_jobs(&intake, &job, options, error);
-        make_report(analysis, &intake.flows, options, job.counters);
+        status = run_both_jobs(&intake, &job, &chosen, error);
+        make_report(analysis, &intake.flows, &chosen, job.counters);
     } else {
         status = weir_fail_errno(error, "cannot hold the analysis's tables");
     }

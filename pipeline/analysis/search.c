@@ -7,7 +7,6 @@
 #include "io/memory.h"
 
 enum {
-    MAX_CHUNK_SIZE = 16 << 20,
     CHUNKS_FOR_EACH_STREAM = 4,
     MIN_CHUNKS = 8,
     CHUNK_BUDGET = 256 << 20,
@@ -70,7 +69,6 @@ static void fill(weir_source *source, struct block *block, uint64_t sequence)
         .data_end = chunk->size,
         .input_bytes = chunk->size,
         .is_last = sequence + 1 == search->end,
-        .is_cold = true,
     };
 }
 
@@ -91,6 +89,7 @@ static void watch(weir_source *source, void (*notice)(void *context), void *cont
     pthread_mutex_lock(&search->lock);
     search->notice = notice;
     search->notice_context = context;
+    pthread_cond_signal(&search->has_news);
     pthread_mutex_unlock(&search->lock);
 }
 
@@ -135,7 +134,7 @@ static uint64_t payload_bound(const struct job *job)
 struct search_shape search_shape_for(const struct job *job)
 {
     const uint64_t bound = payload_bound(job) ? payload_bound(job) : UINT64_MAX / 2;
-    const uint64_t size = MIN(MIN(match_batch_size(job), MAX_CHUNK_SIZE), bound);
+    const uint64_t size = MIN(match_batch_size(job), bound);
     const uint64_t streams = job->device->runs_in_place ? job->threads : job->device->streams;
     const uint64_t wanted = MAX(MIN_CHUNKS, CHUNKS_FOR_EACH_STREAM * streams);
     const uint64_t count = MIN(MIN(wanted, CHUNK_BUDGET / size), bound / size + 1);
@@ -165,7 +164,7 @@ static bool map_chunks(struct search *search)
     return true;
 }
 
-static struct search *create_search(const struct job *job)
+static struct search *create_search(const struct job *job, const weir_match_options *options)
 {
     static const struct source_ops ops = {
         .buffer_size = buffer_size,
@@ -184,6 +183,7 @@ static struct search *create_search(const struct job *job)
     search->source.gives = BLOCKS_OF_BYTES;
     search->source.size = payload_bound(job);
     search->shape = shape;
+    search->options = *options;
     search->job = (struct job){
         .source = &search->source,
         .device = job->device,
@@ -197,21 +197,33 @@ static struct search *create_search(const struct job *job)
     return search;
 }
 
+/* So that a cache that cannot be had is refused before any packet is read. */
+static weir_status wait_until_running(struct search *search, weir_error *error)
+{
+    pthread_mutex_lock(&search->lock);
+    while (!search->notice && !search->is_over)
+        pthread_cond_wait(&search->has_news, &search->lock);
+    const bool has_failed = search->is_over;
+    pthread_mutex_unlock(&search->lock);
+    if (!has_failed)
+        return WEIR_OK;
+    pthread_join(search->thread, NULL);
+    *error = search->error;
+    return error->status;
+}
+
 weir_status search_start(struct search **search, const struct job *job,
                          const weir_match_options *options, weir_error *error)
 {
-    *search = create_search(job);
-    if (*search && map_chunks(*search)) {
-        if (options)
-            (*search)->options = *options;
-        errno = pthread_create(&(*search)->thread, NULL, run, *search);
-        if (errno == 0)
-            return WEIR_OK;
-    }
-    weir_fail_errno(error, "cannot start looking for repeats");
-    if (*search)
+    *search = create_search(job, options);
+    const bool has_thread = *search && map_chunks(*search) &&
+                            (errno = pthread_create(&(*search)->thread, NULL, run, *search)) == 0;
+    const weir_status status = has_thread
+                                   ? wait_until_running(*search, error)
+                                   : weir_fail_errno(error, "cannot start looking for repeats");
+    if (status != WEIR_OK && *search)
         search_destroy(*search);
-    return WEIR_ERROR_SYSTEM;
+    return status;
 }
 
 struct chunk *search_open_chunk(struct search *search)

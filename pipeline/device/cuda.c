@@ -33,6 +33,7 @@ weir_status cuda_check(cudaError_t failure, const char *action, weir_error *erro
 {
     if (failure == cudaSuccess)
         return WEIR_OK;
+    cudaGetLastError(); /* or the thread's next launch would report it again */
     return weir_fail(error, WEIR_ERROR_DEVICE, "%s: %s", action, reason_for(failure));
 }
 

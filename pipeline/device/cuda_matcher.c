@@ -36,11 +36,6 @@ struct cuda_matcher {
     struct lane lanes[];
 };
 
-static size_t index_size(uint32_t bits)
-{
-    return sizeof(struct index_bucket) << bits;
-}
-
 static uint64_t segment_size(const struct match_plan *plan, uint64_t segment)
 {
     return smaller(SEGMENT_SIZE, plan->ring_size - segment * SEGMENT_SIZE);

@@ -45,12 +45,12 @@ weir_status link_decoder_create(weir_link_decoder **decoder, const weir_match_op
 {
     *decoder = NULL;
     weir_match_options chosen;
-    if (link_options(options, &chosen, error))
+    if (match_options_choose(&chosen, options, LINK_SELECT_BITS, error))
         return error->status;
     weir_link_decoder *made = calloc(1, sizeof *made);
     if (!made || !extents_open(&made->held, OPEN_EXTENTS) ||
         !host_ring_open(&made->ring, chosen.cache + chosen.cache / 16 + LEAST_SLACK)) {
-        weir_fail_errno(error, "cannot hold a cache of %ju bytes", (uintmax_t)chosen.cache);
+        cache_lacks_memory(chosen.cache, error);
         weir_link_decoder_destroy(made);
         return error->status;
     }
@@ -97,7 +97,10 @@ static bool locate(const weir_link_decoder *decoder, struct link_header *header,
 static void follow(weir_link_decoder *decoder, uint64_t position)
 {
     decoder->former_begin = position_of(decoder, decoder->known.begin);
-    decoder->former_size = decoder->known.end - decoder->known.begin;
+    /* Its last packets may still be on their way. */
+    decoder->former_size = extent_is_empty(decoder->known)
+                               ? 0
+                               : decoder->known.end - decoder->known.begin + SHORT_LEAD;
     const uint64_t start = decoder->ring.size;
     decoder->origin = position - start;
     decoder->known = (struct extent){start, start};
@@ -164,10 +167,10 @@ static void add_cached(const weir_link_decoder *decoder, struct restored *packet
         packet->size += size;
         return;
     }
-    const uint64_t place = source % decoder->ring.size;
-    const size_t first = lesser(size, decoder->ring.size - place);
-    add_literals(packet, decoder->ring.bytes + place, first);
-    add_literals(packet, decoder->ring.bytes, size - first);
+    struct iovec parts[2];
+    host_ring_locate(&decoder->ring, source, size, parts);
+    for (size_t i = 0; i < 2; i++)
+        add_literals(packet, parts[i].iov_base, parts[i].iov_len);
 }
 
 /* False if the body is malformed. */

@@ -33,11 +33,11 @@ weir_status link_encoder_create(weir_link_encoder **encoder, const weir_match_op
 {
     *encoder = NULL;
     weir_match_options chosen;
-    if (link_options(options, &chosen, error))
+    if (match_options_choose(&chosen, options, LINK_SELECT_BITS, error))
         return error->status;
     weir_link_encoder *made = (weir_link_encoder *)memory_map(sizeof *made);
     if (!made || !ledger_open(&made->ledger, &chosen)) {
-        weir_fail_errno(error, "cannot hold a cache of %ju bytes", (uintmax_t)chosen.cache);
+        cache_lacks_memory(chosen.cache, error);
         weir_link_encoder_destroy(made);
         return error->status;
     }

@@ -2,19 +2,6 @@
 
 #include <unistd.h>
 
-weir_status link_options(const weir_match_options *given, weir_match_options *options,
-                         weir_error *error)
-{
-    *options = given ? *given : (weir_match_options){0};
-    if (weir_match_options_check(options, error))
-        return error->status;
-    if (options->cache == 0)
-        options->cache = WEIR_DEFAULT_CACHE;
-    if (options->select_bits == 0)
-        options->select_bits = LINK_SELECT_BITS;
-    return WEIR_OK;
-}
-
 static weir_status draw_identity(uint64_t *identity, weir_error *error)
 {
     if (getentropy(identity, sizeof *identity) != 0)

@@ -4,6 +4,8 @@
 
 #include <weir/link.h>
 
+#include "pipeline/match/options.h"
+
 enum { LINK_SELECT_BITS = 6 };
 
 /* The public calls draw `identity` at random, so that an end cannot be taken for an earlier one.
@@ -12,9 +14,5 @@ weir_status link_encoder_create(weir_link_encoder **encoder, const weir_match_op
                                 uint64_t identity, weir_error *error);
 weir_status link_decoder_create(weir_link_decoder **decoder, const weir_match_options *options,
                                 uint64_t identity, weir_error *error);
-
-/* Checks the options, which may be NULL, and fills in the defaults. */
-weir_status link_options(const weir_match_options *given, weir_match_options *options,
-                         weir_error *error);
 
 #endif

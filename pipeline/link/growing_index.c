@@ -2,23 +2,18 @@
 
 #include "io/memory.h"
 
-static size_t full_size(const struct growing_index *index)
-{
-    return sizeof *index->buckets << index->shape.max_bits;
-}
-
 bool growing_index_open(struct growing_index *index, uint64_t reach, uint32_t select_bits)
 {
     const struct index_shape shape = index_shape_for(reach, select_bits);
     *index =
         (struct growing_index){.shape = shape, .bits = shape.min_bits, .select_bits = select_bits};
-    index->buckets = (struct index_bucket *)memory_map_huge(full_size(index));
+    index->buckets = (struct index_bucket *)memory_map_huge(index_size(index->shape.max_bits));
     return index->buckets != NULL;
 }
 
 void growing_index_close(struct growing_index *index)
 {
-    memory_unmap(index->buckets, full_size(index));
+    memory_unmap(index->buckets, index_size(index->shape.max_bits));
 }
 
 void growing_index_grow(struct growing_index *index, uint64_t bytes)

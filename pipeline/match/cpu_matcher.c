@@ -53,11 +53,6 @@ static struct probe *probes_of(struct scratch *scratch)
     return (struct probe *)(scratch->leads + scratch->count);
 }
 
-static size_t index_size(const struct match_plan *plan)
-{
-    return sizeof(struct index_bucket) << plan->shape.max_bits;
-}
-
 static void list_keys(const struct cpu_matcher *cpu, const struct block *block,
                       struct scratch *scratch)
 {
@@ -193,7 +188,7 @@ static void close_matcher(struct matcher *matcher)
 {
     struct cpu_matcher *cpu = (struct cpu_matcher *)matcher;
     host_ring_close(&cpu->ring);
-    memory_unmap(cpu->buckets, index_size(cpu->plan));
+    memory_unmap(cpu->buckets, index_size(cpu->plan->shape.max_bits));
     free(cpu);
 }
 
@@ -212,8 +207,9 @@ weir_status cpu_matcher_open(struct matcher **matcher, const struct match_plan *
     cpu->plan = plan;
     cpu->list_anchors = list_anchors;
     if (!host_ring_open(&cpu->ring, plan->ring_size) ||
-        !(cpu->buckets = (struct index_bucket *)memory_map_huge(index_size(plan)))) {
-        weir_fail_errno(error, "cannot hold a cache of %ju bytes", (uintmax_t)plan->reach);
+        !(cpu->buckets =
+              (struct index_bucket *)memory_map_huge(index_size(plan->shape.max_bits)))) {
+        cache_lacks_memory(plan->reach, error);
         close_matcher(&cpu->matcher);
         return error->status;
     }

@@ -4,7 +4,6 @@
  * the literals, and a frame that has no others is checked while it is in that core's cache. The
  * rest wait for the ordered step. A fault stays in its batch until delivery, so that every good
  * frame before it is written. */
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include <weir/codec.h>
@@ -51,7 +50,7 @@ static weir_status start(const struct job *job, size_t batch_size, uint32_t batc
     decoder->reach = encoded_source_reach(job->source);
     decoder->block_capacity = encoded_block_capacity(batch_size);
     if (!host_ring_open(&decoder->ring, decoder->reach + decoder->block_capacity * batch_count))
-        return weir_fail_errno(error, "cannot hold a cache of %" PRIu64 " bytes", decoder->reach);
+        return cache_lacks_memory(decoder->reach, error);
     return WEIR_OK;
 }
 
@@ -146,7 +145,7 @@ static weir_status deliver(const struct job *job, const struct batch *batch, wei
         matches += work->frames[i].match_count;
     }
     struct iovec parts[2];
-    ring_locate(&decoder->ring, block->frames[0].position, size, parts);
+    host_ring_locate(&decoder->ring, block->frames[0].position, size, parts);
     if (decoder->output)
         output_compress_only_once(decoder->output, parts->iov_base, parts->iov_len);
     if (decoder->output && weir_output_write_parts(decoder->output, parts, 2, error))

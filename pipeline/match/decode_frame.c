@@ -48,20 +48,12 @@ const char *frame_unpack(const struct host_ring *ring, uint64_t reach,
     return NULL;
 }
 
-void ring_locate(const struct host_ring *ring, uint64_t position, size_t size,
-                 struct iovec parts[2])
-{
-    const uint64_t place = position % ring->size;
-    parts[0] = (struct iovec){ring->bytes + place, MIN(size, ring->size - place)};
-    parts[1] = (struct iovec){ring->bytes, size - parts[0].iov_len};
-}
-
 static void copy_match(const struct host_ring *ring, uint64_t position, struct match match)
 {
     const uint64_t end = position + match.length;
     for (uint64_t distance = match.distance; position < end;) {
         struct iovec source[2];
-        ring_locate(ring, position - distance, MIN(distance, end - position), source);
+        host_ring_locate(ring, position - distance, MIN(distance, end - position), source);
         host_ring_write(ring, position, source->iov_base, source->iov_len);
         position += source->iov_len;
         /* A match that overlaps itself is periodic, so each whole copy doubles the next. */
@@ -73,7 +65,7 @@ static void copy_match(const struct host_ring *ring, uint64_t position, struct m
 static void prefetch_source(const struct host_ring *ring, uint64_t position, struct match match)
 {
     struct iovec source[2];
-    ring_locate(ring, position - match.distance, MIN(match.length, BYTES_AHEAD), source);
+    host_ring_locate(ring, position - match.distance, MIN(match.length, BYTES_AHEAD), source);
     for (size_t at = 0; at < source->iov_len; at += CACHE_LINE)
         __builtin_prefetch((const uint8_t *)source->iov_base + at);
 }
@@ -101,7 +93,7 @@ bool frame_has_its_content(const struct host_ring *ring, const struct encoded_fr
                            uint8_t *spare)
 {
     struct iovec parts[2];
-    ring_locate(ring, frame->position, frame->size, parts);
+    host_ring_locate(ring, frame->position, frame->size, parts);
     const uint8_t *bytes = parts[0].iov_base;
     if (parts[1].iov_len > 0) {
         memcpy(mempcpy(spare, bytes, parts[0].iov_len), parts[1].iov_base, parts[1].iov_len);

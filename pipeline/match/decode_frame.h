@@ -24,8 +24,4 @@ uint32_t frame_copy_matches(const struct host_ring *ring, const struct encoded_f
 bool frame_has_its_content(const struct host_ring *ring, const struct encoded_frame *frame,
                            uint8_t *spare);
 
-/* Where a range of the stream lies. The second part is empty unless it wraps. */
-void ring_locate(const struct host_ring *ring, uint64_t position, size_t size,
-                 struct iovec parts[2]);
-
 #endif

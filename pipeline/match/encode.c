@@ -5,6 +5,7 @@
 #include "io/varint.h"
 #include "io/weir_format.h"
 #include "pipeline/engine.h"
+#include "pipeline/match/options.h"
 #include "pipeline/match/run_matches.h"
 
 enum {
@@ -155,8 +156,9 @@ weir_status weir_engine_encode(weir_engine *engine, const weir_match_options *op
                                weir_source *source, weir_output *output, weir_error *error)
 {
     struct job job = {0};
+    weir_match_options chosen;
     if (engine_plan_job(engine, source, NULL, &job, error) ||
-        (options && weir_match_options_check(options, error)) ||
+        match_options_choose(&chosen, options, DEFAULT_SELECT_BITS, error) ||
         source_check_unused(source, BLOCKS_OF_BYTES, error))
         return error->status;
     struct stream_encoder encoder = {.output = output, .counters = job.counters};
@@ -167,8 +169,8 @@ weir_status weir_engine_encode(weir_engine *engine, const weir_match_options *op
                              sizeof(struct frame_header) + MAX_FRAME_SIZE,
         .deliver = deliver,
     };
-    if (write_header(&encoder, match_reach(options, source), error) ||
-        run_matches(job, options, &sink, error))
+    if (write_header(&encoder, match_reach(&chosen, source), error) ||
+        run_matches(job, &chosen, &sink, error))
         return error->status;
     return byte_source_is_whole(source) ? write_end(&encoder, error) : WEIR_OK;
 }

@@ -1,5 +1,6 @@
 #include "pipeline/match/host_ring.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "io/memory.h"
@@ -10,6 +11,12 @@ bool host_ring_open(struct host_ring *ring, uint64_t size)
 {
     *ring = (struct host_ring){memory_map_huge(size), size};
     return ring->bytes != NULL;
+}
+
+weir_status cache_lacks_memory(uint64_t cache, weir_error *error)
+{
+    return weir_fail_errno(error, "cannot hold a cache of %.0f MiB",
+                           ceil((double)cache / (1 << 20)));
 }
 
 void host_ring_close(struct host_ring *ring)
@@ -32,8 +39,8 @@ void host_ring_prepare(const struct host_ring *ring, uint64_t position, size_t s
 void host_ring_write(const struct host_ring *ring, uint64_t position, const uint8_t *bytes,
                      size_t size)
 {
-    const uint64_t place = position % ring->size;
-    const size_t first = size < ring->size - place ? size : (size_t)(ring->size - place);
-    memcpy(ring->bytes + place, bytes, first);
-    memcpy(ring->bytes, bytes + first, size - first);
+    struct iovec parts[2];
+    host_ring_locate(ring, position, size, parts);
+    memcpy(parts[0].iov_base, bytes, parts[0].iov_len);
+    memcpy(parts[1].iov_base, bytes + parts[0].iov_len, parts[1].iov_len);
 }

@@ -7,7 +7,10 @@
 #include "pipeline/job.h"
 #include "pipeline/match/matcher.h"
 
-enum { DEFAULT_SELECT_BITS = 7 };
+enum {
+    DEFAULT_SELECT_BITS = 7,
+    MAX_MATCH_BATCH = 16 << 20, /* a GPU's stream takes ten times as much */
+};
 
 struct match_sink {
     void *context;
@@ -20,13 +23,13 @@ struct match_sink {
                            weir_error *error);
 };
 
-/* The longest distance that a run will give. `options` may be NULL. */
-uint64_t match_reach(const weir_match_options *options, const weir_source *source);
+/* The longest distance that a run will give, under what match_options_choose gave. */
+uint64_t match_reach(const weir_match_options *chosen, const weir_source *source);
 
 /* The most bytes that the job's blocks may have: its batch size, in whole units. */
 static inline size_t match_batch_size(const struct job *job)
 {
-    return (job->batch_size + BYTE_UNIT - 1) / BYTE_UNIT * BYTE_UNIT;
+    return units_in(smaller(MAX_MATCH_BATCH, job->batch_size)) * BYTE_UNIT;
 }
 
 /* As run_job; it sets the stage, the shards and the state. It adds to WEIR_MATCHES and

@@ -1,8 +1,8 @@
 /* Finds the repeated ranges in blocks of bytes, with a matcher that the device provides. */
 #include "pipeline/match/run_matches.h"
 
+#include "pipeline/match/options.h"
 #include "pipeline/run.h"
-#include "pipeline/setting.h"
 
 struct match_run {
     struct match_plan plan;
@@ -93,23 +93,9 @@ static weir_status deliver(const struct job *job, const struct batch *batch, wei
     return WEIR_OK;
 }
 
-weir_status weir_match_options_check(const weir_match_options *options, weir_error *error)
+uint64_t match_reach(const weir_match_options *chosen, const weir_source *source)
 {
-    static const struct setting_range ranges[] = {
-        {0, WEIR_MIN_CACHE, WEIR_MAX_CACHE, "from 64KiB to 256GiB"},
-        {0, ANCHOR_MIN_SELECT_BITS, ANCHOR_MAX_SELECT_BITS, "from 4 to 8 bits"},
-    };
-    const uint64_t values[] = {options->cache, options->select_bits};
-    for (size_t i = 0; i < 2; i++)
-        if (setting_check(ranges, 2, i, values[i], error))
-            return error->status;
-    return WEIR_OK;
-}
-
-uint64_t match_reach(const weir_match_options *options, const weir_source *source)
-{
-    const uint64_t cache = options && options->cache ? options->cache : WEIR_DEFAULT_CACHE;
-    return source->size > 0 && source->size < cache ? source->size : cache;
+    return source->size > 0 && source->size < chosen->cache ? source->size : chosen->cache;
 }
 
 /* The index is under half of the work, and each shard costs something for every batch. */
@@ -133,14 +119,13 @@ weir_status run_matches(struct job job, const weir_match_options *options,
         .finish = finish,
         .deliver = deliver,
     };
-    if (options && weir_match_options_check(options, error))
+    weir_match_options chosen;
+    if (match_options_choose(&chosen, options, DEFAULT_SELECT_BITS, error))
         return error->status;
-    const uint32_t select_bits =
-        options && options->select_bits ? options->select_bits : DEFAULT_SELECT_BITS;
     struct match_run run = {.sink = sink};
-    rabin_init_for_anchors(&run.plan.rabin, select_bits);
-    run.plan.reach = match_reach(options, job.source);
-    run.plan.shape = index_shape_for(run.plan.reach, select_bits);
+    rabin_init_for_anchors(&run.plan.rabin, chosen.select_bits);
+    run.plan.reach = match_reach(&chosen, job.source);
+    run.plan.shape = index_shape_for(run.plan.reach, chosen.select_bits);
     run.plan.input_size = job.source->size;
     run.plan.shard_bits = shard_bits_for(job.threads);
 

@@ -136,7 +136,7 @@ static void the_summary_keeps_the_kinds_apart(void **state)
         "\n  TCP retransmissions ",
         "\n  other repeated bytes ",
         "\n  encoding overhead ",
-        "\nsaved by cache size: 64 KiB ",
+        "\nsaved by cache size, at least: 64 KiB ",
         "\n  tcp/",
     };
     struct outcome outcome = run_ok(ARGS("analyze", "-r", mixed.text));

@@ -132,6 +132,14 @@ static void a_failed_encode_spares_the_older_file_and_leaves_no_whole_stream(voi
     free(plain.data);
 }
 
+static void a_closed_standard_input_is_a_failure(void **state)
+{
+    (void)state;
+    expect_failure(
+        finish_command(start_command((struct redirects){.in = -1}, ARGS("decode", "-r-"))), 1,
+        "cannot open standard input");
+}
+
 static void a_full_disk_is_a_failure(void **state)
 {
     (void)state;
@@ -244,6 +252,7 @@ int main(void)
         cmocka_unit_test(damage_fails_with_no_wrong_byte_written),
         cmocka_unit_test(an_older_file_survives_a_failed_decode),
         cmocka_unit_test(a_failed_encode_spares_the_older_file_and_leaves_no_whole_stream),
+        cmocka_unit_test(a_closed_standard_input_is_a_failure),
         cmocka_unit_test(a_full_disk_is_a_failure),
         cmocka_unit_test(a_cache_over_the_memory_is_refused_at_once),
         cmocka_unit_test(decode_passes_over_what_is_set_for_other_commands),

@@ -245,6 +245,26 @@ static void stale_messages_cost_neither_packets_nor_the_cache(void **state)
     pair_destroy(fresh);
 }
 
+static void the_last_packets_of_a_dead_encoder_do_not_displace_the_next(void **state)
+{
+    (void)state;
+    enum { LATE = 12 };
+    const struct pair old = pair_create(CACHE, IDENTITY);
+    static struct datagram late[LATE];
+    assert_true(decodes(old, encode(old, segment(50)), segment(50)));
+    for (uint64_t i = 0; i < LATE; i++)
+        late[i] = encode(old, segment(i));
+
+    const struct pair fresh = pair_create(CACHE, ~IDENTITY);
+    const struct pair pair = {fresh.encoder, old.decoder};
+    exchange_new(pair, 100, 20);
+    for (uint64_t i = 0; i < LATE; i++)
+        assert_true(decodes(pair, late[i], segment(i)));
+    assert_true(is_referred_to(pair, segment(115)));
+    pair_destroy(old);
+    pair_destroy(fresh);
+}
+
 /* The second encoder has the first one's positions, so the decoder's cache is wrong for it. */
 static void a_wrong_cache_is_detected_and_does_not_stall_the_link(void **state)
 {
@@ -311,6 +331,7 @@ int main(void)
         cmocka_unit_test(the_decoder_keeps_what_a_late_packet_refers_to),
         cmocka_unit_test(a_packet_older_than_the_ring_passes_and_overwrites_nothing),
         cmocka_unit_test(stale_messages_cost_neither_packets_nor_the_cache),
+        cmocka_unit_test(the_last_packets_of_a_dead_encoder_do_not_displace_the_next),
         cmocka_unit_test(a_wrong_cache_is_detected_and_does_not_stall_the_link),
         cmocka_unit_test(feedback_fits_however_many_packets_were_lost),
         cmocka_unit_test(memory_is_taken_as_it_is_used),

@@ -85,7 +85,8 @@ static struct findings find(const struct stream *stream, struct trial trial)
     if (trial.hides_size)
         source->size = 0;
 
-    struct findings findings = {stream, .reach = match_reach(&trial.options, source)};
+    struct findings findings = {stream,
+                                .reach = trial.options.cache ? trial.options.cache : stream->size};
     const struct match_sink sink = {&findings, .deliver = check_matches};
     struct job job = {0};
     assert_ok(engine_plan_job(engine, source, NULL, &job, &error), &error);
@@ -180,6 +181,18 @@ static void runs_of_any_pattern_take_few_matches(void **state)
     free(stream.bytes);
 }
 
+static void filler_between_other_bytes_is_found(void **state)
+{
+    enum { RECORDS = 1000, HEADER = 12, RECORD = 500 };
+    const weir_backend backend = way_of(state).backend;
+    const struct stream stream = {malloc(RECORDS * RECORD), RECORDS * RECORD, 0};
+    uint64_t seed = 6;
+    for (size_t at = 0; at < stream.size; at++)
+        stream.bytes[at] = (uint8_t)(at % RECORD < HEADER ? random_next(&seed) : '0' + at % 10);
+    assert_true(find(&stream, (struct trial){.backend = backend}).bytes > stream.size * 9 / 10);
+    free(stream.bytes);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -188,6 +201,7 @@ int main(int argc, char **argv)
         TEST_BY_ENGINES(grows_with_a_stream_of_unknown_size),
         TEST_BY_ENGINES(denser_anchors_find_shorter_repeats),
         TEST_BY_ENGINES(runs_of_any_pattern_take_few_matches),
+        TEST_BY_ENGINES(filler_between_other_bytes_is_found),
     };
     return run_chosen_tests(tests, argc, argv);
 }

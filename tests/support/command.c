@@ -14,7 +14,9 @@ enum { MAX_ARGUMENTS = 2048 };
 static void redirect(posix_spawn_file_actions_t *actions, int target, int chosen, const char *name)
 {
     struct path path = scratch_file(name, "", 0);
-    if (chosen)
+    if (chosen < 0)
+        posix_spawn_file_actions_addclose(actions, target);
+    else if (chosen)
         posix_spawn_file_actions_adddup2(actions, chosen, target);
     else
         posix_spawn_file_actions_addopen(actions, target, path.text, O_RDWR, 0);

@@ -13,7 +13,8 @@
 /* A NULL-ended argument list, without the program's name. */
 #define ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Descriptors for the command. Where one is 0, input is empty and output is collected. */
+/* Descriptors for the command. Where one is 0, input is empty and output is collected. An input
+ * of -1 is closed. */
 struct redirects {
     int in, out, err;
 };
