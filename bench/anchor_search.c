@@ -35,7 +35,10 @@ static void search_slice(struct search *search, const struct cover *cover, uint3
         const uint64_t key = index_key(search->shape, selector->fingerprints[i]);
         const uint32_t offset = begin + selector->offsets[i];
         search->leads[i] = (struct lead){
-            index_exchange(bucket_of(search, key), key, cover->position + offset), offset};
+            index_exchange(bucket_of(search, key), key, cover->position + offset),
+            offset,
+            i,
+        };
     }
     struct match *matches = list->matches + list->count;
     match_list_add(list, matches, cover_slice(cover, begin, search->leads, count, matches));

@@ -26,6 +26,7 @@ enum {
 struct __attribute__((aligned(16))) lead {
     uint64_t distance;
     uint32_t offset;
+    uint32_t rank; /* among the block's, where they have been put in another order */
 };
 
 /* A block and the cache, which holds it too. The cache is a ring, in segments so that a GPU can
@@ -127,7 +128,8 @@ PORTABLE_INLINE void cover_runs(const struct cover *cover, struct covering *slic
     const uint32_t longest = end - begin < 2 * LONG_PERIOD ? SHORT_PERIOD : LONG_PERIOD;
     for (uint32_t at = begin;
          (at = larger(at, slice->covered) + PATTERN_STEP) + PATTERN_STEP <= end;) {
-        const struct lead lead = {period_of(cover->bytes + at, smaller(longest, at - begin)), at};
+        const struct lead lead = {period_of(cover->bytes + at, smaller(longest, at - begin)), at,
+                                  0};
         follow_lead(cover, slice, lead);
     }
 }

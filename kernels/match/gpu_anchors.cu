@@ -66,7 +66,7 @@ static __global__ void list_keys(struct gpu_anchors anchors, struct gpu_rabin ra
     for (uint32_t at = run * RUN_SIZE; at < (run + 1) * RUN_SIZE; at += CHUNK) {
         for (uint32_t left = anchors.groups[at / CHUNK]; left != 0; left &= left - 1, rank++) {
             const uint32_t offset = at + __ffs((int)left) - 1;
-            anchors.leads[rank] = {0, offset};
+            anchors.leads[rank] = {0, offset, rank};
             anchors.keys[rank] =
                 index_key(shape, fingerprint_at(roller, bytes, offset, ANCHOR_WINDOW));
             anchors.ranks[rank] = rank;

@@ -35,23 +35,14 @@ struct cpu_matcher {
     uint8_t *segments[];
 };
 
-struct probe {
-    uint64_t value; /* the key, and then the distance */
-    uint32_t offset, rank;
-};
-
 struct scratch {
     uint32_t count;
     uint32_t shard_begin[MAX_SHARDS + 1];
-    /* The leads in order of offset, whose distances are keys at first. Then as many probes, by
-     * shard. */
+    /* The leads by shard, which are those below if there is one shard, and otherwise follow them.
+     * Until the index answers, their distances are keys. */
+    struct lead *probes;
     struct lead leads[];
 };
-
-static struct probe *probes_of(struct scratch *scratch)
-{
-    return (struct probe *)(scratch->leads + scratch->count);
-}
 
 static void list_keys(const struct cpu_matcher *cpu, const struct block *block,
                       struct scratch *scratch)
@@ -67,7 +58,7 @@ static void list_keys(const struct cpu_matcher *cpu, const struct block *block,
         const uint32_t count =
             cpu->list_anchors(&cpu->plan->rabin, bytes, size, offsets, fingerprints);
         for (uint32_t i = 0; i < count; i++)
-            *lead++ = (struct lead){index_key(shape, fingerprints[i]), begin + offsets[i]};
+            *lead++ = (struct lead){index_key(shape, fingerprints[i]), begin + offsets[i], 0};
         host_ring_write(&cpu->ring, block->position + begin, bytes, size);
     }
     scratch->count = (uint32_t)(lead - scratch->leads);
@@ -78,6 +69,11 @@ static void sort_by_shard(const struct match_plan *plan, struct scratch *scratch
     const struct index_shape shape = plan->shape;
     const uint32_t shard_bits = plan->shard_bits;
     const uint32_t count = scratch->count;
+    scratch->probes = scratch->leads + (shard_bits > 0 ? count : 0);
+    scratch->shard_begin[1] = count;
+    if (shard_bits == 0)
+        return;
+
     uint32_t next[MAX_SHARDS] = {0};
     for (uint32_t i = 0; i < count; i++)
         next[index_bucket_of(shape, shard_bits, scratch->leads[i].distance)]++;
@@ -85,11 +81,11 @@ static void sort_by_shard(const struct match_plan *plan, struct scratch *scratch
         scratch->shard_begin[shard + 1] = scratch->shard_begin[shard] + next[shard];
         next[shard] = scratch->shard_begin[shard];
     }
-    struct probe *probes = probes_of(scratch);
+    struct lead *probes = scratch->probes;
     for (uint32_t i = 0; i < count; i++) {
         const struct lead lead = scratch->leads[i];
         probes[next[index_bucket_of(shape, shard_bits, lead.distance)]++] =
-            (struct probe){lead.distance, lead.offset, i};
+            (struct lead){lead.distance, lead.offset, i};
     }
 }
 
@@ -118,7 +114,7 @@ static void settle(struct matcher *matcher, uint32_t shard_number, struct match_
     grow_shard(cpu->plan, shard, plan_index_bits(cpu->plan, position + block_size(list->block)));
 
     struct scratch *scratch = list->scratch;
-    struct probe *probes = probes_of(scratch) + scratch->shard_begin[shard_number];
+    struct lead *probes = scratch->probes + scratch->shard_begin[shard_number];
     const uint32_t count =
         scratch->shard_begin[shard_number + 1] - scratch->shard_begin[shard_number];
     const struct index_shape shape = cpu->plan->shape;
@@ -127,20 +123,22 @@ static void settle(struct matcher *matcher, uint32_t shard_number, struct match_
     struct index_bucket *buckets = shard->buckets;
     for (uint32_t i = 0; i < count + PROBES_AHEAD; i++) {
         if (i < count)
-            __builtin_prefetch(&buckets[index_bucket_of(shape, bits, probes[i].value) & mask], 1);
+            __builtin_prefetch(&buckets[index_bucket_of(shape, bits, probes[i].distance) & mask],
+                               1);
         if (i < PROBES_AHEAD)
             continue;
-        struct probe *probe = &probes[i - PROBES_AHEAD];
-        probe->value = index_exchange(&buckets[index_bucket_of(shape, bits, probe->value) & mask],
-                                      probe->value, position + probe->offset);
+        struct lead *probe = &probes[i - PROBES_AHEAD];
+        probe->distance =
+            index_exchange(&buckets[index_bucket_of(shape, bits, probe->distance) & mask],
+                           probe->distance, position + probe->offset);
     }
 }
 
 static void answer_leads(struct scratch *scratch)
 {
-    const struct probe *probes = probes_of(scratch);
+    const struct lead *probes = scratch->probes;
     for (uint32_t i = 0, count = scratch->count; i < count; i++)
-        scratch->leads[probes[i].rank].distance = probes[i].value;
+        scratch->leads[probes[i].rank].distance = probes[i].distance;
 }
 
 /* Fetches the likely source of one match: the leads from `first` on that have its distance, and a
@@ -168,7 +166,8 @@ static void finish(struct matcher *matcher, struct match_list *list)
     struct scratch *scratch = list->scratch;
     const struct cover cover =
         plan_cover(cpu->plan, list->block, block_bytes(list->block), cpu->segments);
-    answer_leads(scratch);
+    if (scratch->probes != scratch->leads)
+        answer_leads(scratch);
     const struct lead *end = scratch->leads + scratch->count;
     const struct lead *ahead = scratch->leads;
     const struct lead *lead = scratch->leads;
@@ -202,8 +201,7 @@ weir_status cpu_matcher_open(struct matcher **matcher, const struct match_plan *
         return weir_fail_errno(error, "cannot start looking for repeats");
     cpu->matcher.ops = &ops;
     cpu->matcher.scratch_size =
-        sizeof(struct scratch) +
-        MAX_ANCHORS(plan->batch_size) * (sizeof(struct lead) + sizeof(struct probe));
+        sizeof(struct scratch) + MAX_ANCHORS(plan->batch_size) * sizeof(struct lead[2]);
     cpu->plan = plan;
     cpu->list_anchors = list_anchors;
     if (!host_ring_open(&cpu->ring, plan->ring_size) ||
