@@ -141,7 +141,8 @@ static void fill(weir_source *source, struct block *block, uint64_t sequence)
                                                                                  sequence);
 }
 
-static weir_status create_source(weir_source **source, weir_error *error)
+/* Gives NULL and sets errno on failure. */
+static weir_source *create_source(void)
 {
     static const struct source_ops ops = {
         .buffer_size = buffer_size,
@@ -153,12 +154,11 @@ static weir_status create_source(weir_source **source, weir_error *error)
         .stop = interrupt,
         .close = close_source,
     };
-    *source = calloc(1, sizeof(struct byte_source));
-    if (!*source)
-        return weir_fail_errno(error, "cannot open the input");
-    (*source)->ops = &ops;
-    (*source)->gives = BLOCKS_OF_BYTES;
-    return WEIR_OK;
+    struct byte_source *bytes = malloc(sizeof *bytes);
+    if (!bytes)
+        return NULL;
+    *bytes = (struct byte_source){.source = {.ops = &ops, .gives = BLOCKS_OF_BYTES}};
+    return &bytes->source;
 }
 
 static weir_status open_capture(struct byte_source *bytes, const char *path, weir_error *error)
@@ -179,8 +179,9 @@ static weir_status open_capture(struct byte_source *bytes, const char *path, wei
 weir_status weir_source_open_bytes(weir_source **source, const char *path,
                                    weir_byte_content content, weir_error *error)
 {
-    if (create_source(source, error))
-        return error->status;
+    *source = create_source();
+    if (!*source)
+        return weir_fail_errno(error, "cannot open %s", path);
     struct byte_source *bytes = (struct byte_source *)*source;
     if (content == WEIR_BYTES_RAW ? input_open_raw(&bytes->input, path, error)
                                   : open_capture(bytes, path, error)) {
@@ -196,8 +197,9 @@ weir_status weir_source_open_bytes(weir_source **source, const char *path,
 weir_status weir_source_open_memory(weir_source **source, const void *bytes, size_t size,
                                     weir_error *error)
 {
-    if (create_source(source, error))
-        return error->status;
+    *source = create_source();
+    if (!*source)
+        return weir_fail_errno(error, "cannot open a source in memory");
     (*source)->memory = size > 0 ? (void *)bytes : NULL;
     (*source)->size = (*source)->memory_size = size;
     return WEIR_OK;

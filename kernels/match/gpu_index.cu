@@ -48,7 +48,7 @@ static __global__ void record_anchors(struct gpu_index index, struct gpu_anchors
     for (uint32_t tries = 0; tries < MAX_TRIES; tries++) {
         struct index_bucket seen;
         for (uint32_t slot = 0; slot < INDEX_SLOTS; slot++)
-            seen.entry[slot] = __ldcg(&bucket->entry[slot]);
+            seen.entry[slot] = ((const volatile uint64_t *)bucket->entry)[slot];
         const uint32_t slot = index_slot_for(&seen, entry, cover.position + cover.size);
         if (atomicCAS((unsigned long long *)&bucket->entry[slot], seen.entry[slot], entry) ==
             seen.entry[slot])
