@@ -4,6 +4,7 @@
 
 #include "io/varint.h"
 #include "io/weir_format.h"
+#include "kernels/portable.h"
 
 enum { MATCHES_AHEAD = 4, BYTES_AHEAD = 512, CACHE_LINE = 64 };
 
@@ -62,7 +63,9 @@ static void copy_match(const struct host_ring *ring, uint64_t position, struct m
     }
 }
 
-static void prefetch_source(const struct host_ring *ring, uint64_t position, struct match match)
+/* GCC drops calls to a function that only prefetches, unless it is inlined first. */
+ALWAYS_INLINE void prefetch_source(const struct host_ring *ring, uint64_t position,
+                                   struct match match)
 {
     struct iovec source[2];
     host_ring_locate(ring, position - match.distance, MIN(match.length, BYTES_AHEAD), source);
