@@ -15,7 +15,7 @@ enum { ANALYSIS_SELECT_BITS = 5 };
 enum { GROUP = 32 };
 
 struct weir_analysis {
-    struct ledger *ledger; /* of the latest run, or NULL */
+    struct figures *figures; /* of the latest run, or NULL */
     weir_analysis_report report;
     pthread_mutex_t lock; /* for `totals` */
     weir_tally totals;
@@ -53,7 +53,7 @@ static weir_status take_packet(struct intake *intake, const weir_results *result
                                const struct outline *outline, weir_error *error)
 {
     const weir_packets *packets = results->packets;
-    struct ledger *ledger = intake->analysis->ledger;
+    struct figures *figures = intake->analysis->figures;
     const struct label label = {
         packets->time[i],
         outline->service & ((1U << SERVICE_BITS) - 1),
@@ -61,7 +61,7 @@ static weir_status take_packet(struct intake *intake, const weir_results *result
     };
     const uint32_t length = packets->length[i];
     if (results->verdicts[i].is_duplicate) {
-        ledger_add(ledger, label, &(weir_tally){1, length, 1, .duplicate_bytes = length});
+        figures_add(figures, label, &(weir_tally){1, length, 1, .duplicate_bytes = length});
         return WEIR_OK;
     }
 
@@ -69,17 +69,17 @@ static weir_status take_packet(struct intake *intake, const weir_results *result
     const weir_tally part = {1, length, .payload_bytes = size,
                              .overhead_bytes = WEIR_LINK_USUAL_GROWTH,
                              .net_saved_bytes = -WEIR_LINK_USUAL_GROWTH};
-    ledger_add(ledger, label, &part);
-    ledger->cut_packets += outline->is_cut;
+    figures_add(figures, label, &part);
+    figures->cut_packets += outline->is_cut;
 
     struct resent resent;
     resent.count = 0;
     if (outline->has_segment)
         flows_carry(&intake->flows, &outline->segment, &resent);
     if (resent.count > 0)
-        ledger_add(ledger, label,
-                   &(weir_tally){.retransmitted_segments = 1,
-                                 .retransmitted_bytes = keep_captured(&resent, size)});
+        figures_add(figures, label,
+                    &(weir_tally){.retransmitted_segments = 1,
+                                  .retransmitted_bytes = keep_captured(&resent, size)});
     const uint8_t *payload = packets->data + packets->offset[i] + outline->payload.begin;
     return payloads_add(intake->payloads, label, payload, size, &resent, error);
 }
@@ -116,14 +116,14 @@ static weir_status deliver(void *context, const weir_results *results, const voi
                 return error->status;
     }
     const weir_status status = payloads_collect(intake->payloads, error);
-    publish(intake->analysis, ledger_total(intake->analysis->ledger));
+    publish(intake->analysis, figures_total(intake->analysis->figures));
     return status;
 }
 
 static weir_status run_both_jobs(struct intake *intake, const struct job *job,
                                  const weir_match_options *options, weir_error *error)
 {
-    if (payloads_open(&intake->payloads, intake->analysis->ledger, job, options, error))
+    if (payloads_open(&intake->payloads, intake->analysis->figures, job, options, error))
         return error->status;
     const weir_status status = run_dedup(*job, error);
     /* A failed search spoils the figures, which matters more than damage in the input. */
@@ -137,7 +137,7 @@ static void make_report(weir_analysis *analysis, const struct flows *flows,
                         const weir_match_options *options, struct counters *counters)
 {
     weir_analysis_report *report = &analysis->report;
-    *report = ledger_report(analysis->ledger, options->cache);
+    *report = figures_report(analysis->figures, options->cache);
     report->flows_evicted = flows->evicted;
     publish(analysis, report->total);
     counter_set(counters, WEIR_PAYLOAD_BYTES, report->total.payload_bytes);
@@ -147,8 +147,8 @@ static void make_report(weir_analysis *analysis, const struct flows *flows,
 
 static void start_afresh(weir_analysis *analysis)
 {
-    ledger_destroy(analysis->ledger);
-    analysis->ledger = NULL;
+    figures_destroy(analysis->figures);
+    analysis->figures = NULL;
     analysis->report = (weir_analysis_report){0};
     publish(analysis, (weir_tally){0});
 }
@@ -169,7 +169,7 @@ weir_status weir_engine_analyze(weir_engine *engine, weir_dedup *dedup,
         return error->status;
 
     weir_status status;
-    if (flows_open(&intake.flows, DEFAULT_FLOW_BITS) && (analysis->ledger = ledger_create())) {
+    if (flows_open(&intake.flows, DEFAULT_FLOW_BITS) && (analysis->figures = figures_create())) {
         status = run_both_jobs(&intake, &job, &chosen, error);
         make_report(analysis, &intake.flows, &chosen, job.counters);
     } else {
@@ -205,6 +205,6 @@ const weir_analysis_report *weir_analysis_get_report(const weir_analysis *analys
 void weir_analysis_destroy(weir_analysis *analysis)
 {
     if (analysis)
-        ledger_destroy(analysis->ledger);
+        figures_destroy(analysis->figures);
     free(analysis);
 }

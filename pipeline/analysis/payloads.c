@@ -18,7 +18,7 @@ struct stretches {
 };
 
 struct payloads {
-    struct ledger *ledger;
+    struct figures *figures;
     struct search *search;
     struct search_shape shape;
     struct chunk *open; /* never full; NULL after a failure of the search */
@@ -36,7 +36,7 @@ static void end_piece(struct payloads *payloads)
 {
     /* A shorter one matches only with the help of the payloads that happen to lie beside it. */
     if (payloads->piece.length >= MIN_MATCH)
-        ledger_add_piece(payloads->ledger, &payloads->piece);
+        figures_add_piece(payloads->figures, &payloads->piece);
     payloads->piece = (struct piece){0};
 }
 
@@ -154,8 +154,9 @@ weir_status payloads_add(struct payloads *payloads, struct label label, const ui
     return append(payloads, label, bytes, fresh, false, error);
 }
 
-weir_status payloads_open(struct payloads **payloads, struct ledger *ledger, const struct job *job,
-                          const weir_match_options *options, weir_error *error)
+weir_status payloads_open(struct payloads **payloads, struct figures *figures,
+                          const struct job *job, const weir_match_options *options,
+                          weir_error *error)
 {
     const struct search_shape shape = search_shape_for(job);
     struct payloads *opened =
@@ -166,7 +167,7 @@ weir_status payloads_open(struct payloads **payloads, struct ledger *ledger, con
         free(opened);
         return error->status;
     }
-    opened->ledger = ledger;
+    opened->figures = figures;
     opened->shape = shape;
     opened->open = search_open_chunk(opened->search);
     *payloads = opened;

@@ -1,17 +1,18 @@
 /* Lays payloads end to end for the matcher, and credits the matches to the packets that they cover.
- * One thread at a time calls these, and the ledger is touched only within them. */
+ * One thread at a time calls these, and the figures is touched only within them. */
 #ifndef PIPELINE_ANALYSIS_PAYLOADS_H
 #define PIPELINE_ANALYSIS_PAYLOADS_H
 
+#include "pipeline/analysis/figures.h"
 #include "pipeline/analysis/flows.h"
-#include "pipeline/analysis/ledger.h"
 #include "pipeline/analysis/search.h"
 
 struct payloads;
 
 /* As search_start. */
-weir_status payloads_open(struct payloads **payloads, struct ledger *ledger, const struct job *job,
-                          const weir_match_options *options, weir_error *error);
+weir_status payloads_open(struct payloads **payloads, struct figures *figures,
+                          const struct job *job, const weir_match_options *options,
+                          weir_error *error);
 
 /* Copies the bytes, and may wait for the matcher. `resent` lies within them. */
 weir_status payloads_add(struct payloads *payloads, struct label label, const uint8_t *bytes,

@@ -90,8 +90,8 @@ uint32_t ledger_match(const struct ledger *ledger, const uint8_t *packet, uint32
         if (entry == 0)
             continue;
         const uint64_t distance = index_distance(index_entry(key, ledger->end + offset), entry);
-        const struct match match = grow_held(ledger, packet, offset > covered ? offset : covered,
-                                             distance, (struct extent){covered, size});
+        const struct match match = grow_held(ledger, packet, larger(offset, covered), distance,
+                                             (struct extent){covered, size});
         if (match.length < SHORTEST_MATCH)
             continue;
         matches[count++] = match;

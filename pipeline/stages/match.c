@@ -1,6 +1,8 @@
 /* Finds the repeated ranges in blocks of bytes, with a matcher that the device provides. */
 #include "pipeline/match/run_matches.h"
 
+#include <sys/param.h>
+
 #include "pipeline/match/options.h"
 #include "pipeline/run.h"
 
@@ -27,18 +29,13 @@ static weir_status start(const struct job *job, size_t batch_size, uint32_t batc
     return job->device->ops->open_matcher(job->device, &run->plan, &run->matcher, error);
 }
 
-static size_t aligned_size(size_t size)
-{
-    return (size + sizeof(struct match) - 1) / sizeof(struct match) * sizeof(struct match);
-}
-
 /* Here and not in `run`, since a matcher may count on every block that starts reaching it. */
 static weir_status admit(const struct job *job, struct batch *batch, weir_error *error)
 {
     const struct match_run *run = job->state;
     const size_t list_size = run->plan.batch_size / MIN_MATCH * sizeof(struct match);
-    const size_t rendered_size =
-        aligned_size(units_in(run->plan.batch_size) * run->sink->rendered_per_unit);
+    const size_t rendered_size = roundup(
+        units_in(run->plan.batch_size) * run->sink->rendered_per_unit, sizeof(struct match));
     const size_t size =
         sizeof(struct match_work) + list_size + rendered_size + run->matcher->scratch_size;
     if (!batch_reserve(batch, size, 0))

@@ -1,4 +1,4 @@
-#include "pipeline/analysis/ledger.h"
+#include "pipeline/analysis/figures.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -16,20 +16,20 @@ void weir_tally_add(weir_tally *sum, const weir_tally *part)
     tally_add(sum, part);
 }
 
-struct ledger *ledger_create(void)
+struct figures *figures_create(void)
 {
-    struct ledger *ledger = calloc(1, sizeof *ledger);
-    if (!ledger || services_open(&ledger->services))
-        return ledger;
-    ledger_destroy(ledger);
+    struct figures *figures = calloc(1, sizeof *figures);
+    if (!figures || services_open(&figures->services))
+        return figures;
+    figures_destroy(figures);
     return NULL;
 }
 
-void ledger_destroy(struct ledger *ledger)
+void figures_destroy(struct figures *figures)
 {
-    if (ledger)
-        services_close(&ledger->services);
-    free(ledger);
+    if (figures)
+        services_close(&figures->services);
+    free(figures);
 }
 
 static uint32_t bits_in(uint64_t value)
@@ -44,20 +44,20 @@ static uint32_t cache_class_of(uint64_t distance)
 }
 
 /* A packet pays for having references from the smallest cache that gives it one. */
-static void add_to_caches(struct ledger *ledger, const struct piece *piece, bool is_first)
+static void add_to_caches(struct figures *figures, const struct piece *piece, bool is_first)
 {
     const uint32_t class = cache_class_of(piece->distance);
-    ledger->caches[class].redundant_bytes += piece->length;
-    ledger->caches[class].net_saved_bytes += piece->length - WEIR_LINK_REFERENCE_COST;
+    figures->caches[class].redundant_bytes += piece->length;
+    figures->caches[class].net_saved_bytes += piece->length - WEIR_LINK_REFERENCE_COST;
     if (!is_first)
-        ledger->caches[ledger->first_cache].net_saved_bytes += WEIR_LINK_FIRST_REFERENCE_COST;
-    ledger->first_cache = is_first ? class : MIN(class, ledger->first_cache);
-    ledger->caches[ledger->first_cache].net_saved_bytes -= WEIR_LINK_FIRST_REFERENCE_COST;
+        figures->caches[figures->first_cache].net_saved_bytes += WEIR_LINK_FIRST_REFERENCE_COST;
+    figures->first_cache = is_first ? class : MIN(class, figures->first_cache);
+    figures->caches[figures->first_cache].net_saved_bytes -= WEIR_LINK_FIRST_REFERENCE_COST;
 }
 
-void ledger_add_piece(struct ledger *ledger, const struct piece *piece)
+void figures_add_piece(struct figures *figures, const struct piece *piece)
 {
-    const bool is_first = piece->packet != ledger->packet;
+    const bool is_first = piece->packet != figures->packet;
     const uint32_t cost =
         WEIR_LINK_REFERENCE_COST + (is_first ? WEIR_LINK_FIRST_REFERENCE_COST : 0);
     const weir_tally part = {
@@ -67,20 +67,20 @@ void ledger_add_piece(struct ledger *ledger, const struct piece *piece)
         .overhead_bytes = cost,
         .net_saved_bytes = piece->length - cost,
     };
-    ledger_add(ledger, piece->label, &part);
-    add_to_caches(ledger, piece, is_first);
-    ledger->packet = piece->packet;
+    figures_add(figures, piece->label, &part);
+    add_to_caches(figures, piece, is_first);
+    figures->packet = piece->packet;
 
-    weir_length_class *class = &ledger->lengths[bits_in(piece->length / MIN_MATCH / 2)];
+    weir_length_class *class = &figures->lengths[bits_in(piece->length / MIN_MATCH / 2)];
     class->matches++;
     class->bytes += piece->length;
 }
 
-weir_tally ledger_total(const struct ledger *ledger)
+weir_tally figures_total(const struct figures *figures)
 {
     weir_tally total = {0};
-    for (uint32_t i = 0; i < ledger->interface_count; i++)
-        tally_add(&total, &ledger->interfaces[i].tally);
+    for (uint32_t i = 0; i < figures->interface_count; i++)
+        tally_add(&total, &figures->interfaces[i].tally);
     return total;
 }
 
@@ -110,29 +110,29 @@ static void report_lengths(weir_length_class *lengths, weir_analysis_report *rep
     }
 }
 
-static void report_interfaces(struct ledger *ledger, weir_analysis_report *report)
+static void report_interfaces(struct figures *figures, weir_analysis_report *report)
 {
-    report->interfaces = ledger->interfaces;
-    for (uint32_t i = 0; i < ledger->interface_count; i++) {
-        const weir_interface_tally row = {(uint16_t)i, ledger->interfaces[i].tally};
+    report->interfaces = figures->interfaces;
+    for (uint32_t i = 0; i < figures->interface_count; i++) {
+        const weir_interface_tally row = {(uint16_t)i, figures->interfaces[i].tally};
         if (row.tally.packets > 0)
-            ledger->interfaces[report->interface_count++] = row;
+            figures->interfaces[report->interface_count++] = row;
     }
 }
 
-weir_analysis_report ledger_report(struct ledger *ledger, uint64_t cache)
+weir_analysis_report figures_report(struct figures *figures, uint64_t cache)
 {
     weir_analysis_report report = {
-        .total = ledger_total(ledger),
-        .cut_packets = ledger->cut_packets,
+        .total = figures_total(figures),
+        .cut_packets = figures->cut_packets,
         .reference_cost = WEIR_LINK_REFERENCE_COST,
         .first_reference_cost = WEIR_LINK_FIRST_REFERENCE_COST,
         .packet_cost = WEIR_LINK_USUAL_GROWTH,
     };
-    report_caches(ledger->caches, cache, &report);
-    report_lengths(ledger->lengths, &report);
-    report_interfaces(ledger, &report);
-    services_report(&ledger->services, &report);
-    timeline_report(&ledger->timeline, &report);
+    report_caches(figures->caches, cache, &report);
+    report_lengths(figures->lengths, &report);
+    report_interfaces(figures, &report);
+    services_report(&figures->services, &report);
+    timeline_report(&figures->timeline, &report);
     return report;
 }

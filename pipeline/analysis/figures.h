@@ -1,6 +1,6 @@
 /* Every figure of an analysis. One thread at a time keeps it. */
-#ifndef PIPELINE_ANALYSIS_LEDGER_H
-#define PIPELINE_ANALYSIS_LEDGER_H
+#ifndef PIPELINE_ANALYSIS_FIGURES_H
+#define PIPELINE_ANALYSIS_FIGURES_H
 
 #include <weir/link.h>
 
@@ -28,7 +28,7 @@ struct piece {
     uint64_t packet; /* any number but 0 that tells it from the packet before */
 };
 
-struct ledger {
+struct figures {
     struct services services;
     struct timeline timeline;
     uint32_t interface_count; /* one past the highest that was met */
@@ -57,29 +57,29 @@ ALWAYS_INLINE void tally_add(weir_tally *sum, const weir_tally *part)
 }
 
 /* Inline, so that a caller pays only for the figures that it sets. */
-ALWAYS_INLINE void ledger_add(struct ledger *ledger, struct label label, const weir_tally *part)
+ALWAYS_INLINE void figures_add(struct figures *figures, struct label label, const weir_tally *part)
 {
-    weir_tally *const sums[] = {services_tally(&ledger->services, label.service),
-                                timeline_tally(&ledger->timeline, label.time),
-                                &ledger->interfaces[label.interface].tally};
+    weir_tally *const sums[] = {services_tally(&figures->services, label.service),
+                                timeline_tally(&figures->timeline, label.time),
+                                &figures->interfaces[label.interface].tally};
     UNROLLED
     for (size_t i = 0; i < sizeof sums / sizeof(weir_tally *); i++)
         tally_add(sums[i], part);
-    if (label.interface >= ledger->interface_count)
-        ledger->interface_count = label.interface + 1U;
+    if (label.interface >= figures->interface_count)
+        figures->interface_count = label.interface + 1U;
 }
 
 /* Gives NULL and sets errno on failure. */
-struct ledger *ledger_create(void);
+struct figures *figures_create(void);
 /* Accepts NULL. */
-void ledger_destroy(struct ledger *ledger);
+void figures_destroy(struct figures *figures);
 
 /* In the order of the payloads. Its length is at least MIN_MATCH. */
-void ledger_add_piece(struct ledger *ledger, const struct piece *piece);
+void figures_add_piece(struct figures *figures, const struct piece *piece);
 
-weir_tally ledger_total(const struct ledger *ledger);
+weir_tally figures_total(const struct figures *figures);
 
-/* Once, at the end. The report points into the ledger. */
-weir_analysis_report ledger_report(struct ledger *ledger, uint64_t cache);
+/* Once, at the end. The report points into the figures. */
+weir_analysis_report figures_report(struct figures *figures, uint64_t cache);
 
 #endif
