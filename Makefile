@@ -59,7 +59,8 @@ LINK = $(LINKER) -o $@
 # Prefetches for writing. Processors that lack the instruction pass over it.
 TUNING := $(if $(filter x86_64,$(ARCH)),-mprfchw)
 X86_SOURCES := $(wildcard kernels/*/avx*.c)
-CUDA_SOURCES := $(wildcard kernels/*/*.cu pipeline/device/cuda*.c bench/cuda*.c* bench/*/cuda*.c*)
+CUDA_SOURCES := $(wildcard kernels/*/*.cu pipeline/device/cuda*.c bench/cuda*.c* bench/*/cuda*.c* \
+	examples/*.cu tests/*/cuda_*.c tests/*/*.cu)
 DPDK_SOURCES := $(wildcard dpdk/*.c examples/dpdk*.c bench/dpdk/*.c tests/dpdk/test_host.c tests/dpdk/test_nic_sizes.c)
 LEFT_OUT := $(if $(filter x86_64,$(ARCH)),,$(X86_SOURCES)) \
 	$(if $(NVCC),pipeline/device/no_cuda.c,$(CUDA_SOURCES)) \
@@ -71,7 +72,8 @@ LIBRARY := $(call objects,kernels/*/*.c kernels/*/*.cu io/*.c io/live/*.c pipeli
 SUPPORT := $(call objects,tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(call sources,tests/$(or $(ONLY),*)/test_*.c))
 TEST_SCRIPTS := $(call sources,tests/$(or $(ONLY),*)/test_*.sh)
-EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(call sources,examples/*.c))
+CUDA_EXAMPLES := $(patsubst %.cu,$(BUILD)/%,$(call sources,examples/*.cu))
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(call sources,examples/*.c)) $(CUDA_EXAMPLES)
 
 # Only these files get vector flags, so that the rest runs on any processor.
 # They load and ignore bytes past a batch, which a live source may be filling: no race that matters.
@@ -227,12 +229,19 @@ $(BUILD)/examples/%: $(BUILD)/obj/examples/%.c.o $(BUILD)/libweir.so
 	@mkdir -p $(@D)
 	$(LINK) $< -L$(BUILD) -lweir -lpcap $(call finds_module,/..) $(HOST_LIBRARIES)
 
+# These have a CUDA runtime of their own beside the library's, as users' programs do.
+$(CUDA_EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.cu.o $(BUILD)/libweir.so
+	@mkdir -p $(@D)
+	$(LINK) $< -L$(BUILD) -lweir $(call finds_module,/..) $(CUDA_LIBRARIES) -lm
+
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(SUPPORT) $(BUILD)/obj/internal.a | $(MODULE)
 	@mkdir -p $(@D)
 	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(call finds_module,/../..) -lcmocka -ljansson \
 		$(LIBRARIES) $(HOST_LIBRARIES)
 
-$(filter $(BUILD)/tests/dpdk/%,$(TESTS)): $(call objects,tests/dpdk/support.c)
+# A folder's tests share its support*.c and its CUDA code.
+folder_objects = $(call objects,$(addprefix $(dir $(1:$(BUILD)/%=%)),support*.c cuda_*.c *.cu))
+$(foreach test,$(TESTS),$(eval $(test): $(call folder_objects,$(test))))
 $(BUILD)/tests/dpdk/test_eal $(BUILD)/tests/dpdk/test_host: $(call objects,dpdk/eal_arguments.c)
 $(BUILD)/tests/dpdk/test_nic_sizes: $(call objects,dpdk/port_sizes.c)
 
