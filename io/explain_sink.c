@@ -65,6 +65,8 @@ static weir_status deliver(void *output, const weir_results *results, const void
     (void)rendered, (void)rendered_size;
     if (!results->verdicts && results->packets->count > 0)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "only deduplication can be explained");
+    if (results->part > 0)
+        return WEIR_OK;
 
     uint8_t text[TEXT_CAPACITY];
     uint8_t *out = output_is_empty(output) ? mempcpy(text, header, sizeof header - 1) : text;

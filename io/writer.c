@@ -91,11 +91,13 @@ static weir_status flush(weir_writer *writer, weir_error *error)
     return WEIR_OK;
 }
 
+/* A chain clears a duplicate's `keep`, so only its verdict tells it from a filtered packet. */
 static bool is_chosen(weir_selection selection, const weir_packets *packets,
                       const weir_verdict *verdicts, uint32_t i)
 {
-    return packets->keep[i] && (selection == WEIR_SELECT_ALL_MARKED ||
-                                verdicts[i].is_duplicate == (selection == WEIR_SELECT_DUPLICATES));
+    if (verdicts[i].is_duplicate)
+        return selection != WEIR_SELECT_KEPT;
+    return packets->keep[i] && selection != WEIR_SELECT_DUPLICATES;
 }
 
 static void add_marked(weir_writer *writer, struct pcapng_block record, uint64_t number,
@@ -278,6 +280,8 @@ static weir_status deliver(void *context, const weir_results *results, const voi
     (void)rendered;
     (void)rendered_size;
     weir_writer *writer = context;
+    if (results->part > 0)
+        return WEIR_OK;
     const struct block *block = (const struct block *)results->packets;
     writer->converter.notes_left_out += block->notes_left_out;
     const weir_status status = add_and_flush(writer, block, results->verdicts, error);
