@@ -68,6 +68,7 @@ static struct match_list search_frame(struct search *search, uint64_t position)
         .size = smaller(MAX_FRAME_SIZE, input->size - position),
         .position = position,
         .place = position,
+        .history = position,
         .segments = search->segments,
         .ring_size = input->size,
         .reach = input->size,

@@ -1,4 +1,4 @@
-/* Counts equal bytes, forwards and backwards. Neither reads past `limit` bytes.
+/* Counts equal bytes, forwards and backwards. None reads past `limit` bytes.
  * On the GPU, all the lanes of a warp call them together, with the same arguments. */
 #ifndef KERNELS_MATCH_COMPARE_H
 #define KERNELS_MATCH_COMPARE_H
@@ -12,11 +12,12 @@
 
 #ifdef __CUDA_ARCH__
 
+enum { LANES = 32, ROWS = 16 };
+
 /* Each lane has many loads in flight, since one trip to memory is most of the cost. */
 static inline __device__ uint32_t equal_in_warp(const uint8_t *a, const uint8_t *b, uint32_t limit,
                                                 ptrdiff_t direction)
 {
-    enum { LANES = 32, ROWS = 16 };
     for (uint32_t done = 0; done < limit; done += LANES * ROWS) {
         uint32_t first = UINT32_MAX;
 #pragma unroll
@@ -42,7 +43,25 @@ PORTABLE uint32_t equal_before(const uint8_t *a, const uint8_t *b, uint32_t limi
     return equal_in_warp(a - 1, b - 1, limit, -1);
 }
 
+PORTABLE uint32_t next_alike(const uint8_t *byte, uint32_t passed, uint32_t limit)
+{
+    for (; passed < limit; passed += LANES) {
+        const uint32_t back = passed + 1 + threadIdx.x % LANES;
+        const uint32_t alike = __ballot_sync(UINT32_MAX, back <= limit && *(byte - back) == *byte);
+        if (alike)
+            return passed + __ffs((int)alike);
+    }
+    return 0;
+}
+
 #else
+
+/* The least distance above `passed` at which the same byte came before, or 0. */
+PORTABLE uint32_t next_alike(const uint8_t *byte, uint32_t passed, uint32_t limit)
+{
+    const uint8_t *alike = (const uint8_t *)memrchr(byte - limit, *byte, limit - passed);
+    return alike ? (uint32_t)(byte - alike) : 0;
+}
 
 PORTABLE uint64_t unequal_bits(const uint8_t *a, const uint8_t *b)
 {

@@ -35,6 +35,7 @@ struct cover {
     const uint8_t *bytes;
     uint32_t size;
     uint64_t position, place; /* of the block: in the stream, and in the ring */
+    uint64_t history;         /* the bytes just before it that the cache was given without a gap */
     uint8_t *const *segments;
     uint64_t ring_size, reach;
 };
@@ -56,7 +57,7 @@ PORTABLE uint32_t larger(uint32_t a, uint32_t b)
 
 PORTABLE bool is_within_reach(const struct cover *cover, uint32_t offset, uint64_t distance)
 {
-    return distance - 1 < cover->reach && distance <= cover->position + offset;
+    return distance - 1 < cover->reach && distance <= cover->history + offset;
 }
 
 /* The distance must be within reach. */
@@ -82,8 +83,9 @@ PORTABLE_INLINE struct match grow_match(const struct cover *cover, uint32_t at, 
     const uint32_t room_after =
         smaller(smaller(end - at, SEGMENT_SIZE - place % SEGMENT_SIZE), cover->ring_size - place);
     const uint32_t after = equal_after(cover->bytes + at, source, room_after);
-    const uint32_t before =
-        equal_before(cover->bytes + at, source, smaller(at - begin, place % SEGMENT_SIZE));
+    const uint32_t room_before =
+        smaller(smaller(at - begin, place % SEGMENT_SIZE), cover->history + at - distance);
+    const uint32_t before = equal_before(cover->bytes + at, source, room_before);
     const struct match match = {distance, at - before, before + after};
     return match;
 }
@@ -114,11 +116,11 @@ PORTABLE_INLINE void follow_lead(const struct cover *cover, struct covering *sli
 /* How soon before itself the window comes too, or 0. */
 PORTABLE uint32_t period_of(const uint8_t *window, uint32_t longest)
 {
-    for (uint32_t period = 1; period <= longest; period++)
-        if (*(window - period) == *window &&
-            equal_after(window, window - period, ANCHOR_WINDOW) == ANCHOR_WINDOW)
-            return period;
-    return 0;
+    uint32_t period = 0;
+    do
+        period = next_alike(window, period, longest);
+    while (period > 0 && equal_after(window, window - period, ANCHOR_WINDOW) < ANCHOR_WINDOW);
+    return period;
 }
 
 /* A stretch with no anchor may be a pattern, none of whose windows is selected. */

@@ -9,6 +9,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#if defined(__SSE2__) && !defined(__CUDACC__)
+#include <emmintrin.h>
+#define INDEX_WITH_SSE2
+#endif
 
 #include "kernels/portable.h"
 
@@ -81,10 +85,11 @@ PORTABLE uint64_t index_distance(uint64_t entry, uint64_t held)
 
 /* The slot with the entry's tag, or else the oldest. `latest` is no older than any in the bucket.
  */
-PORTABLE uint32_t index_slot_for(const struct index_bucket *bucket, uint64_t entry, uint64_t latest)
+PORTABLE uint32_t index_slot_scalar(const struct index_bucket *bucket, uint64_t entry,
+                                    uint64_t latest)
 {
-    const uint64_t now = latest << INDEX_TAG_BITS | (entry & INDEX_TAG_MASK);
-    const uint64_t slot_mask = INDEX_SLOTS - 1;
+    const uint64_t now = index_entry(entry, latest);
+    const uint64_t slot_mask = 63; /* the bits that a vector's claim has no room for */
     uint64_t best = 0;
     UNROLLED_FULLY
     for (uint32_t slot = 0; slot < INDEX_SLOTS; slot++) {
@@ -93,6 +98,31 @@ PORTABLE uint32_t index_slot_for(const struct index_bucket *bucket, uint64_t ent
         best = claim > best ? claim : best;
     }
     return (uint32_t)(best & slot_mask);
+}
+
+/* The same, two slots at a time where it can be. SSE2 has no maximum of 64-bit integers, but these
+ * claims are also positive, normal doubles, which have the same order. */
+PORTABLE uint32_t index_slot_for(const struct index_bucket *bucket, uint64_t entry, uint64_t latest)
+{
+#ifdef INDEX_WITH_SSE2
+    const __m128i now = _mm_set1_epi64x((int64_t)index_entry(entry, latest));
+    const int64_t exponent = INT64_C(1) << 62;
+    __m128d best = _mm_setzero_pd();
+    UNROLLED
+    for (int64_t slot = 0; slot < INDEX_SLOTS; slot += 2) {
+        const __m128i age = now - _mm_load_si128((const __m128i *)&bucket->entry[slot]);
+        const __m128i has_tag = _mm_shuffle_epi32(
+            _mm_cmpeq_epi32(_mm_slli_epi32(age, 32 - INDEX_TAG_BITS), _mm_setzero_si128()),
+            _MM_SHUFFLE(2, 2, 0, 0));
+        const __m128i claim = _mm_slli_epi64(_mm_srli_epi64(age | has_tag, 6), 3) |
+                              _mm_set_epi64x(exponent + slot + 1, exponent + slot);
+        best = _mm_max_pd(best, _mm_castsi128_pd(claim));
+    }
+    best = _mm_max_sd(best, _mm_unpackhi_pd(best, best));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_castpd_si128(best)) % INDEX_SLOTS;
+#else
+    return index_slot_scalar(bucket, entry, latest);
+#endif
 }
 
 /* Records an anchor that is newer than all before it. Gives the distance to its last sighting, or

@@ -30,8 +30,10 @@ static inline uint32_t vector_anchors(const struct rabin *restrict rabin, const 
     filter_start(&filter, rabin, bytes, ANCHOR_TAP_WORDS);
 
     uint32_t *next = offsets;
+    const uint8_t *ahead = bytes + PREFETCH_DISTANCE;
     uint32_t at = 0;
     for (; at + 64 + ANCHOR_WINDOW <= size; at += 64) {
+        prefetch(&ahead, 64);
         uint64_t selected = filter_next(&filter, bytes + at, ANCHOR_TAP_WORDS);
         const uint32_t count = (uint32_t)_mm_popcnt_u64(selected);
         if (__builtin_expect(count > USUAL_ANCHORS, 0)) {

@@ -32,10 +32,12 @@ struct cpu_matcher {
     struct host_ring ring;
     struct index_bucket *buckets;
     struct index_shard shards[MAX_SHARDS];
+    uint64_t unbroken_begin, unbroken_end; /* the latest blocks; the first shard keeps these */
     uint8_t *segments[];
 };
 
 struct scratch {
+    uint64_t history; /* as in struct cover */
     uint32_t count;
     uint32_t shard_begin[MAX_SHARDS + 1];
     /* The leads by shard, which are those below if there is one shard, and otherwise follow them.
@@ -59,7 +61,7 @@ static void list_keys(const struct cpu_matcher *cpu, const struct block *block,
             cpu->list_anchors(&cpu->plan->rabin, bytes, size, offsets, fingerprints);
         for (uint32_t i = 0; i < count; i++)
             *lead++ = (struct lead){index_key(shape, fingerprints[i]), begin + offsets[i], 0};
-        host_ring_write(&cpu->ring, block->position + begin, bytes, size);
+        host_ring_stream(&cpu->ring, block->position + begin, bytes, size);
     }
     scratch->count = (uint32_t)(lead - scratch->leads);
 }
@@ -106,6 +108,15 @@ static void grow_shard(const struct match_plan *plan, struct index_shard *shard,
             index_split(plan->shape, shard->bits + 1, &shard->buckets[i], &shard->buckets[2 * i]);
 }
 
+/* Blocks that another device matched are not in this cache. */
+static uint64_t history_before(struct cpu_matcher *cpu, const struct block *block)
+{
+    if (block->position != cpu->unbroken_end)
+        cpu->unbroken_begin = block->position;
+    cpu->unbroken_end = block->position + block_size(block);
+    return block->position - cpu->unbroken_begin;
+}
+
 static void settle(struct matcher *matcher, uint32_t shard_number, struct match_list *list)
 {
     struct cpu_matcher *cpu = (struct cpu_matcher *)matcher;
@@ -114,6 +125,8 @@ static void settle(struct matcher *matcher, uint32_t shard_number, struct match_
     grow_shard(cpu->plan, shard, plan_index_bits(cpu->plan, position + block_size(list->block)));
 
     struct scratch *scratch = list->scratch;
+    if (shard_number == 0)
+        scratch->history = history_before(cpu, list->block);
     struct lead *probes = scratch->probes + scratch->shard_begin[shard_number];
     const uint32_t count =
         scratch->shard_begin[shard_number + 1] - scratch->shard_begin[shard_number];
@@ -164,8 +177,9 @@ static void finish(struct matcher *matcher, struct match_list *list)
 {
     const struct cpu_matcher *cpu = (struct cpu_matcher *)matcher;
     struct scratch *scratch = list->scratch;
-    const struct cover cover =
+    struct cover cover =
         plan_cover(cpu->plan, list->block, block_bytes(list->block), cpu->segments);
+    cover.history = scratch->history;
     if (scratch->probes != scratch->leads)
         answer_leads(scratch);
     const struct lead *end = scratch->leads + scratch->count;

@@ -2,8 +2,13 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "io/memory.h"
+#include "kernels/portable.h"
 
 enum { AHEAD = 8 * HUGE_PAGE };
 
@@ -43,4 +48,28 @@ void host_ring_write(const struct host_ring *ring, uint64_t position, const uint
     host_ring_locate(ring, position, size, parts);
     memcpy(parts[0].iov_base, bytes, parts[0].iov_len);
     memcpy(parts[1].iov_base, bytes + parts[0].iov_len, parts[1].iov_len);
+}
+
+/* A plain store would first read each line from memory, and then push a useful one out. */
+static void copy_past_caches(uint8_t *to, const uint8_t *from, size_t size)
+{
+    size_t done = 0;
+#ifdef __SSE2__
+    done = MIN(size, -(uintptr_t)to % sizeof(__m128i));
+    memcpy(to, from, done);
+    UNROLLED
+    for (; done + sizeof(__m128i) <= size; done += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(to + done), _mm_loadu_si128((const __m128i *)(from + done)));
+    _mm_sfence(); /* or a lock would not order them */
+#endif
+    memcpy(to + done, from + done, size - done);
+}
+
+void host_ring_stream(const struct host_ring *ring, uint64_t position, const uint8_t *bytes,
+                      size_t size)
+{
+    struct iovec parts[2];
+    host_ring_locate(ring, position, size, parts);
+    copy_past_caches(parts[0].iov_base, bytes, parts[0].iov_len);
+    copy_past_caches(parts[1].iov_base, bytes + parts[0].iov_len, parts[1].iov_len);
 }

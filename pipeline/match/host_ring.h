@@ -38,5 +38,8 @@ static inline void host_ring_locate(const struct host_ring *ring, uint64_t posit
 
 void host_ring_write(const struct host_ring *ring, uint64_t position, const uint8_t *bytes,
                      size_t size);
+/* The same past the processor's caches, for many bytes that are seldom read soon. */
+void host_ring_stream(const struct host_ring *ring, uint64_t position, const uint8_t *bytes,
+                      size_t size);
 
 #endif

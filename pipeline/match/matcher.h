@@ -6,6 +6,8 @@
 #include "kernels/match/cover.h"
 #include "kernels/match/index.h"
 
+enum { MAX_MATCH_BATCH = 16 << 20 }; /* a GPU's stream takes ten times as much */
+
 struct match_plan {
     struct rabin rabin;
     struct index_shape shape;
@@ -64,6 +66,7 @@ static inline struct cover plan_cover(const struct match_plan *plan, const struc
         .size = block_size(block),
         .position = block->position,
         .place = block->position % plan->ring_size,
+        .history = block->position,
         .segments = segments,
         .ring_size = plan->ring_size,
         .reach = plan->reach,

@@ -7,10 +7,7 @@
 #include "pipeline/job.h"
 #include "pipeline/match/matcher.h"
 
-enum {
-    DEFAULT_SELECT_BITS = 7,
-    MAX_MATCH_BATCH = 16 << 20, /* a GPU's stream takes ten times as much */
-};
+enum { DEFAULT_SELECT_BITS = 7 };
 
 struct match_sink {
     void *context;

@@ -22,6 +22,9 @@ static void a_bucket_keeps_the_latest_keys_as_positions_wrap(void **state)
             for (uint32_t other = 0; other < KEYS; other++)
                 newer += seen_at[other] > seen_at[key];
             const bool is_held = seen_at[key] != 0 && newer < INDEX_SLOTS;
+            const uint64_t entry = index_entry(1 + key, position);
+            assert_int_equal(index_slot_for(&bucket, entry, position),
+                             index_slot_scalar(&bucket, entry, position));
             assert_int_equal(index_exchange(&bucket, 1 + key, position),
                              is_held ? position - seen_at[key] : 0);
             seen_at[key] = position;
