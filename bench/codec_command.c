@@ -87,17 +87,15 @@ struct zstd_figures {
     uint64_t size;
 };
 
-/* It is slow, so it is timed once. Another run gives the size and its decoder's input. */
+/* It is slow, so one run gives its time, its size and its decoder's input. It writes on a
+ * thread of its own. */
 static struct zstd_figures bench_zstd(const struct object_capture *capture)
 {
     const char *encoded = scratch_path(SCRATCH_OUTPUT);
     char threads[16];
     snprintf(threads, sizeof threads, "-T%u", core_count());
     const struct child encoder = child_run((const char *[]){
-        "zstd", "-q", "-1", "--long=31", threads, capture->path, "-o", "/dev/null", NULL});
-    child_finish(child_run((const char *[]){"zstd", "-q", "-1", "--long=31", threads, capture->path,
-                                            "-o", encoded, NULL}),
-                 false);
+        "zstd", "-q", "-1", "--long=31", threads, capture->path, "-o", encoded, NULL});
     const struct child decoder = child_run(
         (const char *[]){"zstd", "-q", "-d", "--long=31", encoded, "-o", "/dev/null", NULL});
     struct stat status;
