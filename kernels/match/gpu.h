@@ -5,6 +5,7 @@
 
 #include "kernels/match/cover.h"
 #include "kernels/match/index.h"
+#include "kernels/match/unit_check.h"
 #include "kernels/rabin/gpu.h"
 
 #ifdef __cplusplus
@@ -22,7 +23,7 @@ PORTABLE uint32_t runs_in(uint32_t size)
     return (size + RUN_SIZE - 1) / RUN_SIZE;
 }
 
-/* A block's anchors, in a workspace. */
+/* A block's anchors and matches, in a workspace. */
 struct gpu_anchors {
     uint32_t *groups;     /* a bit for each anchor */
     uint32_t *run_counts; /* one more than there are runs, as is the next */
@@ -30,6 +31,8 @@ struct gpu_anchors {
     struct lead *leads;
     uint64_t *keys, *sorted_keys;
     uint32_t *ranks, *sorted_ranks; /* of each key's lead */
+    struct match *matches;          /* each slice's, from `slice * MAX_MATCHES_IN_SLICE` on */
+    uint32_t *match_counts;
     void *spare;
     size_t spare_size;
     size_t size; /* of the whole workspace */
@@ -48,6 +51,10 @@ cudaError_t gpu_anchors_list(const struct gpu_anchors *anchors, const struct gpu
 cudaError_t gpu_anchors_sort(const struct gpu_anchors *anchors, struct index_shape shape,
                              uint32_t count, cudaStream_t stream);
 
+/* Stores the check of each of so many whole units. `checks` are the host's. */
+cudaError_t gpu_check_units(const struct check_secret *secret, const uint8_t *bytes, uint32_t units,
+                            uint64_t *checks, cudaStream_t stream);
+
 struct gpu_index {
     struct index_bucket *buckets;
     struct index_shape shape;
@@ -62,10 +69,15 @@ cudaError_t gpu_index_double(const struct gpu_index *index, struct index_bucket 
 cudaError_t gpu_index_exchange(const struct gpu_index *index, const struct gpu_anchors *anchors,
                                uint32_t count, const struct cover *cover, cudaStream_t stream);
 
-/* Stores each slice's count, and its matches from `slice * MAX_MATCHES_IN_SLICE` on. Both arrays
- * are the host's. */
+/* Leaves the matches in the workspace. */
 cudaError_t gpu_cover(const struct cover *cover, const struct gpu_anchors *anchors,
-                      struct match *matches, uint32_t *counts, cudaStream_t stream);
+                      cudaStream_t stream);
+
+/* Stores each slice's count, and their matches end to end, as far as there is room. Both arrays are
+ * the host's. */
+cudaError_t gpu_pack_matches(const struct gpu_anchors *anchors, uint32_t size,
+                             struct match *matches, uint32_t room, uint32_t *counts,
+                             cudaStream_t stream);
 
 #ifdef __cplusplus
 }

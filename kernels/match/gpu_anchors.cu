@@ -106,6 +106,7 @@ cudaError_t gpu_anchors_lay_out(struct gpu_anchors *anchors, void *workspace, ui
     RETURN_IF_CUDA_FAILS(sort_keys(&for_sort, shape, most, NULL));
 
     const size_t runs = runs_in(batch_size) + 1;
+    const size_t slices = slices_in(batch_size);
     size_t used = 0;
     anchors->groups = (uint32_t *)take(workspace, &used, runs * RUN_GROUPS * sizeof(uint32_t));
     anchors->run_counts = (uint32_t *)take(workspace, &used, runs * sizeof(uint32_t));
@@ -115,6 +116,9 @@ cudaError_t gpu_anchors_lay_out(struct gpu_anchors *anchors, void *workspace, ui
     anchors->sorted_keys = (uint64_t *)take(workspace, &used, most * sizeof(uint64_t));
     anchors->ranks = (uint32_t *)take(workspace, &used, most * sizeof(uint32_t));
     anchors->sorted_ranks = (uint32_t *)take(workspace, &used, most * sizeof(uint32_t));
+    anchors->matches = (struct match *)take(workspace, &used,
+                                            slices * MAX_MATCHES_IN_SLICE * sizeof(struct match));
+    anchors->match_counts = (uint32_t *)take(workspace, &used, slices * sizeof(uint32_t));
     anchors->spare_size = for_sum.spare_size + for_sort.spare_size;
     anchors->spare = take(workspace, &used, anchors->spare_size);
     anchors->size = used;

@@ -10,8 +10,18 @@
 #include "pipeline/device/cuda_stream.h"
 #include "pipeline/match/matcher.h"
 
+/* Pinned memory is slow to get, so a lane starts with room for a match in so many bytes. */
+enum { USUAL_BYTES_FOR_MATCH = 512 };
+
+/* What the kernels tell the host, beside the matches. */
+struct report {
+    uint32_t anchor_count;
+    uint32_t match_counts[MAX_MATCH_BATCH / SLICE_SIZE];
+    uint64_t checks[MAX_MATCH_BATCH / BYTE_UNIT];
+};
+
 struct lane {
-    struct cuda_stream stream; /* its host_totals has the count of anchors, then each slice's */
+    struct cuda_stream stream; /* its host_totals is the report */
     struct gpu_anchors anchors;
 };
 
@@ -35,6 +45,11 @@ struct cuda_matcher {
     uint32_t lane_count;
     struct lane lanes[];
 };
+
+static struct report *report_of(const struct lane *lane)
+{
+    return lane->stream.host_totals.memory;
+}
 
 static uint64_t segment_size(const struct match_plan *plan, uint64_t segment)
 {
@@ -91,7 +106,7 @@ static cudaError_t sort_anchors(const struct cuda_matcher *gpu, struct lane *lan
                                 const struct block *block)
 {
     struct cuda_stream *stream = &lane->stream;
-    uint32_t *count = stream->host_totals.memory;
+    uint32_t *count = &report_of(lane)->anchor_count;
     RETURN_IF_CUDA_FAILS(cudaSetDevice(gpu->ordinal));
     RETURN_IF_CUDA_FAILS(cudaMemcpyAsync(stream->data.memory, block_bytes(block), block_size(block),
                                          cudaMemcpyHostToDevice, stream->stream));
@@ -105,12 +120,12 @@ static cudaError_t sort_anchors(const struct cuda_matcher *gpu, struct lane *lan
 static cudaError_t record(struct cuda_matcher *gpu, struct lane *lane, const struct cover *cover)
 {
     cudaStream_t stream = lane->stream.stream;
-    const uint32_t *count = lane->stream.host_totals.memory;
+    const uint32_t count = report_of(lane)->anchor_count;
     RETURN_IF_CUDA_FAILS(cudaStreamWaitEvent(stream, gpu->recorded, 0));
     RETURN_IF_CUDA_FAILS(grow_cache(gpu, cover->position + cover->size, stream));
     RETURN_IF_CUDA_FAILS(grow_index(gpu, cover->position + cover->size, &lane->stream));
     RETURN_IF_CUDA_FAILS(copy_to_cache(gpu, cover, stream));
-    RETURN_IF_CUDA_FAILS(gpu_index_exchange(&gpu->index, &lane->anchors, *count, cover, stream));
+    RETURN_IF_CUDA_FAILS(gpu_index_exchange(&gpu->index, &lane->anchors, count, cover, stream));
     return cudaEventRecord(gpu->recorded, stream);
 }
 
@@ -130,15 +145,37 @@ static cudaError_t record_in_turn(struct cuda_matcher *gpu, struct lane *lane,
     return failure;
 }
 
+static uint32_t room_for_matches(const struct lane *lane)
+{
+    return (uint32_t)(lane->stream.host_matches.size / sizeof(struct match));
+}
+
+static cudaError_t pack_matches(struct lane *lane, uint32_t size)
+{
+    struct cuda_stream *stream = &lane->stream;
+    RETURN_IF_CUDA_FAILS(gpu_pack_matches(&lane->anchors, size, stream->host_matches.memory,
+                                          room_for_matches(lane), report_of(lane)->match_counts,
+                                          stream->stream));
+    return cuda_stream_wait(stream);
+}
+
 static cudaError_t fetch_matches(struct lane *lane, const struct cover *cover,
                                  struct match_list *list)
 {
-    struct match *matches = lane->stream.host_matches.memory;
-    uint32_t *counts = (uint32_t *)lane->stream.host_totals.memory + 1;
-    RETURN_IF_CUDA_FAILS(gpu_cover(cover, &lane->anchors, matches, counts, lane->stream.stream));
-    RETURN_IF_CUDA_FAILS(cuda_stream_wait(&lane->stream));
+    const uint32_t *counts = report_of(lane)->match_counts;
+    RETURN_IF_CUDA_FAILS(gpu_cover(cover, &lane->anchors, lane->stream.stream));
+    RETURN_IF_CUDA_FAILS(pack_matches(lane, cover->size));
+    size_t total = 0;
     for (size_t slice = 0; slice < slices_in(cover->size); slice++)
-        match_list_add(list, matches + slice * MAX_MATCHES_IN_SLICE, counts[slice]);
+        total += counts[slice];
+    if (total > room_for_matches(lane)) {
+        RETURN_IF_CUDA_FAILS(
+            cuda_reserve(&lane->stream.host_matches, ON_HOST, total * sizeof(struct match)));
+        RETURN_IF_CUDA_FAILS(pack_matches(lane, cover->size));
+    }
+    const struct match *matches = lane->stream.host_matches.memory;
+    for (size_t slice = 0; slice < slices_in(cover->size); matches += counts[slice++])
+        match_list_add(list, matches, counts[slice]);
     return cudaSuccess;
 }
 
@@ -174,12 +211,11 @@ static void close_matcher(struct matcher *matcher)
 static cudaError_t open_lane(struct lane *lane, const struct match_plan *plan)
 {
     struct cuda_stream *stream = &lane->stream;
-    const size_t slices = slices_in(plan->batch_size);
+    const size_t matches = 1 + plan->batch_size / USUAL_BYTES_FOR_MATCH;
     RETURN_IF_CUDA_FAILS(cuda_stream_start(stream, plan->batch_size + GPU_BLOCK_PADDING));
+    RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->host_totals, ON_HOST, sizeof(struct report)));
     RETURN_IF_CUDA_FAILS(
-        cuda_reserve(&stream->host_totals, ON_HOST, (1 + slices) * sizeof(uint32_t)));
-    RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->host_matches, ON_HOST,
-                                      slices * MAX_MATCHES_IN_SLICE * sizeof(struct match)));
+        cuda_reserve(&stream->host_matches, ON_HOST, matches * sizeof(struct match)));
     RETURN_IF_CUDA_FAILS(gpu_anchors_lay_out(&lane->anchors, NULL, plan->batch_size, plan->shape));
     RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->workspace, ON_DEVICE, lane->anchors.size));
     return gpu_anchors_lay_out(&lane->anchors, stream->workspace.memory, plan->batch_size,
