@@ -27,7 +27,7 @@ static double variant_rate(const struct workload *workload, struct rabin_variant
     struct workload_run run = {workload,    NULL,  threads,
                                SMALL_BATCH, loops, variant.scan == read_only};
     weir_error error;
-    require_ok(cpu_open(&run.device, &workload->rabin, variant, threads, &error), &error);
+    require_ok(cpu_open(&run.device, &workload->rabin, variant, &error), &error);
     double rate = workload_rate(run, runs);
     run.device->ops->close(run.device);
     return rate;

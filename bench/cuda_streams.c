@@ -4,6 +4,7 @@
 
 #include "bench/cuda_lane.h"
 #include "pipeline/device/cuda.h"
+#include "pipeline/run.h"
 
 enum { LOOPS = 5, RUNS = 3, BASELINE_LANES = 4 };
 
@@ -77,8 +78,8 @@ static void time_steps(const struct workload *workload)
     double seconds[2][CUDA_STEPS] = {{0}};
     for (int unsorted = 0; unsorted < 2; unsorted++)
         weir_rate(workload, SMALL_BATCH,
-                  (struct cuda_options){1, .leaves_unsorted = unsorted,
-                                        .step_seconds = seconds[unsorted]},
+                  (struct cuda_options){
+                      .streams = 1, .leaves_unsorted = unsorted, .step_seconds = seconds[unsorted]},
                   1);
 
     /* The run that warms up counts too. */
@@ -91,7 +92,7 @@ static void time_steps(const struct workload *workload)
 
 static void bench_payloads(const struct pinned_workload *workload, struct answer first_twelve)
 {
-    const struct cuda_options defaults = {.streams = CUDA_DEFAULT_STREAMS};
+    const struct cuda_options defaults = {.streams = GPU_DEFAULT_STREAMS};
     char what[64];
     print_heading("GPU, pinned batches of bare payloads to results in host memory, on 2 cores");
     for (uint32_t count = SMALL_BATCH; count <= LARGE_BATCH; count *= LARGE_BATCH / SMALL_BATCH) {
@@ -123,7 +124,7 @@ void bench_cuda_streams(void)
     print_heading("GPU, pinned batches of whole frames, parsed there, on 2 cores");
     print_figure("16384 packets a batch",
                  weir_rate(&frames.packets, SMALL_BATCH,
-                           (struct cuda_options){.streams = CUDA_DEFAULT_STREAMS}, RUNS),
+                           (struct cuda_options){.streams = GPU_DEFAULT_STREAMS}, RUNS),
                  "GB/s", "the pinned copy alone", baseline_rate(&frames, SMALL_BATCH, NULL));
     confine_every_thread(&all);
     pinned_workload_close(&frames);

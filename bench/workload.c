@@ -5,7 +5,7 @@
 
 #include "io/memory.h"
 #include "pipeline/device/cpu.h"
-#include "pipeline/run.h"
+#include "tests/support/lone_device.h"
 
 enum { FRAME_HEADERS = 54, LINKTYPE_USER0 = 147 };
 
@@ -69,14 +69,12 @@ static struct answer run_once(const struct workload_run *run, double *seconds)
     struct counters counters = {0};
     const struct job job = {
         .source = &source.source,
-        .device = run->device,
         .counters = &counters,
-        .stage = &fingerprint_stage,
         .threads = run->threads,
         .batch_size = run->workload->bytes / WORKLOAD_PACKETS * run->batch_packets,
     };
     weir_error error;
-    require_ok(run_job(&job, &error), &error);
+    require_ok(run_on_lone_device(run->device, weir_fingerprint_stage(), job, &error), &error);
     *seconds = (double)counter_get(&counters, WEIR_RUN_NANOSECONDS) / 1e9;
     return (struct answer){counter_get(&counters, WEIR_FINGERPRINTS),
                            counter_get(&counters, WEIR_FINGERPRINTS_XOR)};
@@ -128,9 +126,7 @@ struct answer workload_answer(const struct workload *workload, uint32_t max_per_
     rabin.settings.max_per_packet = max_per_packet;
     struct workload_run run = {workload, NULL, core_count(), SMALL_BATCH, 1, true};
     weir_error error;
-    require_ok(
-        cpu_open(&run.device, &rabin, rabin_best_variant(WEIR_ISA_SCALAR), run.threads, &error),
-        &error);
+    require_ok(cpu_open(&run.device, &rabin, rabin_best_variant(WEIR_ISA_SCALAR), &error), &error);
     double seconds = 0;
     struct answer answer = run_once(&run, &seconds);
     run.device->ops->close(run.device);

@@ -68,6 +68,12 @@ static inline uint32_t block_size(const struct block *block)
     return block->data_end - block->data_begin;
 }
 
+/* The packets' offsets as a device lays the block out. */
+static inline const uint32_t *block_uploaded_offsets(const struct block *block)
+{
+    return block->extents ? block->packed_offset : block->packets.offset;
+}
+
 struct source_ops {
     /* The memory that a block wants from the pool, which pins it for the device. */
     size_t (*buffer_size)(size_t batch_size);
@@ -117,6 +123,7 @@ struct weir_source {
     void *memory;
     size_t memory_size;
     size_t batch_size; /* set as the run starts */
+    bool keeps_to_cpu; /* its blocks were cut with no thought of an upload, so no GPU may join */
 
     /* A live source has no capture header, but these, by each packet's interface number. */
     const struct live_input *live_inputs;

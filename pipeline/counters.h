@@ -9,11 +9,14 @@
 #include "io/clock.h"
 #include "pipeline/latency.h"
 
-enum { COUNTERS = WEIR_OUTPUT_BYTES + 1 };
+enum { COUNTERS = WEIR_PACKETS_DROPPED + 1 };
 
 struct counters {
     _Atomic uint64_t value[COUNTERS];
     struct latencies latencies;
+    /* What the run chose, or 0. */
+    _Atomic uint32_t threads;
+    _Atomic size_t batch_size;
 };
 
 static inline uint64_t counter_get(const struct counters *counters, weir_counter counter)

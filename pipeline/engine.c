@@ -2,37 +2,38 @@
 #include "pipeline/engine.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "io/cores.h"
 #include "pipeline/device/cpu.h"
 #include "pipeline/device/cuda.h"
+#include "pipeline/device/cuda_choice.h"
 #include "pipeline/run.h"
 #include "pipeline/setting.h"
 
 enum {
     SETTINGS = WEIR_SCOPE + 1,
 
-    /* A CPU batch is read and scanned within a core's own cache. A GPU batch is long enough for the
-     * link to near its full rate. More threads than these find memory or the link saturated. */
-    CPU_BATCH_SIZE = 256 << 10,
-    CUDA_BATCH_SIZE = 4 << 20,
+    /* More threads than these find memory or the link saturated. */
     CPU_MAX_THREADS = 32,
     CUDA_MAX_CORES = 16,
 };
 
 struct weir_engine {
-    uint64_t setting[SETTINGS]; /* but see `threads` */
-    _Atomic uint32_t threads;   /* of the latest run, or 0 */
-    bool chooses_threads;
+    struct fleet fleet;         /* has the CPU once the engine is active */
+    uint64_t setting[SETTINGS]; /* as they were set */
+    struct gpu_list gpus;
+    bool has_gpu_list;
+
+    uint32_t threads;
+    weir_isa isa;
     struct rabin rabin;
-    struct device *device; /* once active */
     uint64_t unreported_startup;
     struct counters counters;
 };
 
 static const struct setting_range ranges[SETTINGS] = {
-    [WEIR_BACKEND] = {0, WEIR_BACKEND_AUTO, WEIR_BACKEND_CUDA},
+    [WEIR_BACKEND] = {0, WEIR_BACKEND_AUTO, WEIR_BACKEND_HYBRID},
     [WEIR_ISA] = {0, WEIR_ISA_AUTO, WEIR_ISA_AVX512},
     [WEIR_THREADS] = {0, 0, 1024},
     [WEIR_STREAMS] = {0, 0, 64},
@@ -47,19 +48,28 @@ static const struct setting_range ranges[SETTINGS] = {
 weir_status weir_engine_create(weir_engine **engine, weir_error *error)
 {
     *engine = calloc(1, sizeof **engine);
-    if (!*engine)
-        return weir_fail_errno(error, "cannot create an engine");
+    if (!*engine || !((*engine)->fleet.timeline = timeline_create())) {
+        weir_fail_errno(error, "cannot create an engine");
+        free(*engine);
+        *engine = NULL;
+        return error->status;
+    }
     for (size_t i = 0; i < SETTINGS; i++)
         (*engine)->setting[i] = ranges[i].initial;
+    return WEIR_OK;
+}
+
+static weir_status check_inactive(const weir_engine *engine, weir_error *error)
+{
+    if (engine->fleet.cpu)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "cannot be changed once the engine is active");
     return WEIR_OK;
 }
 
 weir_status weir_engine_set(weir_engine *engine, weir_setting setting, uint64_t value,
                             weir_error *error)
 {
-    if (engine->device)
-        return weir_fail(error, WEIR_ERROR_ARGUMENT, "cannot be changed once the engine is active");
-    if (setting_check(ranges, SETTINGS, setting, value, error))
+    if (check_inactive(engine, error) || setting_check(ranges, SETTINGS, setting, value, error))
         return error->status;
     if (setting == WEIR_POLYNOMIAL && rabin_check_polynomial(value, error))
         return error->status;
@@ -67,55 +77,144 @@ weir_status weir_engine_set(weir_engine *engine, weir_setting setting, uint64_t 
     return WEIR_OK;
 }
 
-uint64_t weir_engine_get(const weir_engine *engine, weir_setting setting)
+weir_status weir_engine_set_gpus(weir_engine *engine, const uint32_t *numbers, size_t count,
+                                 weir_error *error)
 {
-    if (setting == WEIR_THREADS && engine->threads > 0)
-        return engine->threads;
-    return (size_t)setting < SETTINGS ? engine->setting[setting] : 0;
+    if (check_inactive(engine, error))
+        return error->status;
+    if (count > WEIR_MAX_GPUS)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "can name at most %d GPUs", WEIR_MAX_GPUS);
+    for (engine->gpus.count = 0; engine->gpus.count < count; engine->gpus.count++)
+        engine->gpus.numbers[engine->gpus.count] = numbers[engine->gpus.count];
+    engine->has_gpu_list = true;
+    return WEIR_OK;
 }
 
-static uint32_t choose(weir_engine *engine, weir_setting setting, uint32_t choice)
+weir_backend engine_backend(const weir_engine *engine)
 {
-    if (engine->setting[setting] == 0)
-        engine->setting[setting] = choice;
-    return (uint32_t)engine->setting[setting];
+    return (weir_backend)engine->setting[WEIR_BACKEND];
+}
+
+static bool starts_on_gpus(const weir_engine *engine)
+{
+    return job_starts_on_gpus(&(struct job){.backend = engine_backend(engine)});
+}
+
+static uint64_t setting_or(const weir_engine *engine, weir_setting setting, uint64_t choice)
+{
+    return engine->setting[setting] ? engine->setting[setting] : choice;
+}
+
+size_t engine_batch_size(const weir_engine *engine)
+{
+    return setting_or(engine, WEIR_BATCH_SIZE,
+                      starts_on_gpus(engine) ? GPU_BATCH_SIZE : CPU_BATCH_SIZE);
+}
+
+static weir_backend backend_used(const struct fleet *fleet)
+{
+    for (uint32_t i = 0; i < fleet->gpu_count; i++)
+        if (fleet->gpus[i]->taken > 0)
+            return fleet->cpu->taken > 0 ? WEIR_BACKEND_HYBRID : WEIR_BACKEND_CUDA;
+    return WEIR_BACKEND_CPU;
+}
+
+uint64_t weir_engine_get(const weir_engine *engine, weir_setting setting)
+{
+    if ((size_t)setting >= SETTINGS)
+        return 0;
+    if (!engine->fleet.cpu || engine->setting[setting] != 0)
+        return engine->setting[setting];
+    const struct counters *latest = &engine->counters;
+    switch (setting) {
+    case WEIR_BACKEND:
+        return backend_used(&engine->fleet);
+    case WEIR_ISA:
+        return engine->isa;
+    case WEIR_THREADS:
+        return latest->threads ? latest->threads : engine->threads;
+    case WEIR_STREAMS:
+        return engine->fleet.gpu_count > 0 ? GPU_DEFAULT_STREAMS : 0;
+    case WEIR_BATCH_SIZE:
+        return latest->batch_size ? latest->batch_size : engine_batch_size(engine);
+    default:
+        return 0;
+    }
 }
 
 static uint32_t threads_for(weir_backend backend, uint32_t cores_taken)
 {
     const uint32_t all = usable_cores(CPU_SETSIZE);
     const uint32_t limit = backend == WEIR_BACKEND_CUDA ? CUDA_MAX_CORES : CPU_MAX_THREADS;
-    const uint32_t left = all > cores_taken ? all - cores_taken : 1;
-    const uint32_t cores = left < limit ? left : limit;
+    const uint32_t cores = MIN(all > cores_taken ? all - cores_taken : 1, limit);
     /* With a reader on every core, the streams' threads wake late and the link idles. */
-    return backend == WEIR_BACKEND_CUDA ? cores - cores / 4 : cores;
+    if (backend == WEIR_BACKEND_CUDA)
+        return cores - cores / 4;
+    return backend == WEIR_BACKEND_HYBRID ? cores - cores / 16 : cores;
 }
 
-static weir_status open_cpu(weir_engine *engine, weir_error *error)
+/* One that cannot be opened is passed over, unless it was named or there is no other. */
+static weir_status open_gpus(struct fleet *fleet, weir_error *error)
 {
+    const weir_engine *engine = (weir_engine *)fleet;
+    struct gpu_list list = engine->gpus;
+    weir_error failure;
+    if (cuda_choose(&list, engine->has_gpu_list || engine_backend(engine) == WEIR_BACKEND_HYBRID,
+                    error))
+        return error->status;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < list.count; i++) {
+        const struct cuda_options options = {
+            .number = list.numbers[i],
+            .streams = (uint32_t)setting_or(engine, WEIR_STREAMS, GPU_DEFAULT_STREAMS),
+            .batch_size = setting_or(engine, WEIR_BATCH_SIZE, GPU_BATCH_SIZE),
+        };
+        count += cuda_open(&fleet->gpus[count], &engine->rabin, &options, &failure) == WEIR_OK;
+    }
+    if (count > 0 && count >= engine->gpus.count) {
+        fleet->gpu_count = count;
+        return WEIR_OK;
+    }
+    while (count-- > 0)
+        fleet->gpus[count]->ops->close(fleet->gpus[count]);
+    *error = failure;
+    return error->status;
+}
+
+static weir_status open_devices(weir_engine *engine, weir_error *error)
+{
+    struct fleet *fleet = &engine->fleet;
+    const weir_backend backend = engine_backend(engine);
     struct rabin_variant variant = rabin_best_variant((weir_isa)engine->setting[WEIR_ISA]);
-    choose(engine, WEIR_BACKEND, WEIR_BACKEND_CPU);
-    choose(engine, WEIR_ISA, variant.isa);
-    choose(engine, WEIR_BATCH_SIZE, CPU_BATCH_SIZE);
-    return cpu_open(&engine->device, &engine->rabin, variant,
-                    choose(engine, WEIR_THREADS, threads_for(WEIR_BACKEND_CPU, 0)), error);
+    /* Under CUDA the CPU only stands by. */
+    if (!variant.scan && backend == WEIR_BACKEND_CUDA)
+        variant = rabin_best_variant(WEIR_ISA_AUTO);
+    struct device *cpu;
+    if (cpu_open(&cpu, &engine->rabin, variant, error))
+        return error->status;
+
+    fleet->open_gpus = backend == WEIR_BACKEND_CPU ? NULL : open_gpus;
+    fleet->refusal.status = WEIR_OK;
+    if (starts_on_gpus(engine) && fleet_open_gpus(fleet, error)) {
+        cpu->ops->close(cpu);
+        return error->status;
+    }
+    static const double rates[] = {
+        [WEIR_ISA_SCALAR] = 0.3, [WEIR_ISA_AVX2] = 4, [WEIR_ISA_AVX512] = 8};
+    fleet->fingerprint_rate = rates[variant.isa];
+    fleet->has_driver = cuda_has_driver;
+    fleet->cpu = cpu;
+    engine->isa = variant.isa;
+    engine->threads = (uint32_t)setting_or(engine, WEIR_THREADS, threads_for(backend, 0));
+    return WEIR_OK;
 }
 
-static weir_status open_cuda(weir_engine *engine, weir_error *error)
-{
-    choose(engine, WEIR_THREADS, threads_for(WEIR_BACKEND_CUDA, 0));
-    const struct cuda_options options = {
-        .streams = choose(engine, WEIR_STREAMS, CUDA_DEFAULT_STREAMS),
-        .batch_size = choose(engine, WEIR_BATCH_SIZE, CUDA_BATCH_SIZE),
-    };
-    return cuda_open(&engine->device, &engine->rabin, &options, error);
-}
-
+/* A failure leaves it inactive, so that the caller can try another back end. */
 weir_status weir_engine_activate(weir_engine *engine, weir_error *error)
 {
-    if (engine->device)
+    if (engine->fleet.cpu)
         return WEIR_OK;
-    uint64_t start = nanoseconds_now();
+    const uint64_t start = nanoseconds_now();
     const struct rabin_settings settings = {
         .polynomial = engine->setting[WEIR_POLYNOMIAL],
         .window = (uint32_t)engine->setting[WEIR_RABIN_WINDOW],
@@ -124,70 +223,64 @@ weir_status weir_engine_activate(weir_engine *engine, weir_error *error)
         .whole_frame = engine->setting[WEIR_SCOPE] == WEIR_SCOPE_FRAME,
     };
     rabin_init(&engine->rabin, &settings);
-
-    /* A failure leaves the settings as they were, so that the caller can try another device. */
-    uint64_t asked[SETTINGS];
-    memcpy(asked, engine->setting, sizeof asked);
-    engine->chooses_threads = asked[WEIR_THREADS] == 0;
-    weir_status status = engine->setting[WEIR_BACKEND] == WEIR_BACKEND_CUDA
-                             ? open_cuda(engine, error)
-                             : open_cpu(engine, error);
-    if (status != WEIR_OK)
-        memcpy(engine->setting, asked, sizeof asked);
+    const weir_status status = open_devices(engine, error);
     engine->unreported_startup = nanoseconds_now() - start;
     return status;
+}
+
+static struct device *device_at(const weir_engine *engine, size_t index)
+{
+    const struct fleet *fleet = &engine->fleet;
+    if (index == 0)
+        return fleet->cpu;
+    return index <= fleet->gpu_count ? fleet->gpus[index - 1] : NULL;
+}
+
+weir_status engine_start_afresh(weir_engine *engine, weir_error *error)
+{
+    for (size_t counter = 0; counter < COUNTERS; counter++)
+        counter_set(&engine->counters, (weir_counter)counter, 0);
+    latencies_clear(&engine->counters.latencies);
+    engine->counters.threads = 0;
+    engine->counters.batch_size = 0;
+    timeline_clear(engine->fleet.timeline);
+    if (weir_engine_activate(engine, error))
+        return error->status;
+    for (size_t i = 0; device_at(engine, i); i++)
+        device_clear_use(device_at(engine, i));
+    counter_set(&engine->counters, WEIR_STARTUP_NANOSECONDS, engine->unreported_startup);
+    engine->unreported_startup = 0;
+    return WEIR_OK;
 }
 
 weir_status engine_plan_job(weir_engine *engine, weir_source *source, const weir_sink *sink,
                             struct job *job, weir_error *error)
 {
-    for (size_t counter = 0; counter < COUNTERS; counter++)
-        counter_set(&engine->counters, (weir_counter)counter, 0);
-    latencies_clear(&engine->counters.latencies);
+    if (engine_start_afresh(engine, error))
+        return error->status;
     if (sink && !sink->deliver)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "a sink needs a deliver function");
-    if (weir_engine_activate(engine, error))
-        return error->status;
-    counter_set(&engine->counters, WEIR_STARTUP_NANOSECONDS, engine->unreported_startup);
-    engine->unreported_startup = 0;
-
     job->source = source;
-    job->device = engine->device;
+    job->fleet = &engine->fleet;
     job->sink = sink;
     job->counters = &engine->counters;
-    job->threads = (uint32_t)engine->setting[WEIR_THREADS];
-    if (engine->chooses_threads && source->spinning_threads > 0) {
-        const uint32_t fewer =
-            threads_for((weir_backend)engine->setting[WEIR_BACKEND], source->spinning_threads);
-        job->threads = fewer < job->threads ? fewer : job->threads;
-    }
-    engine->threads = job->threads;
-    job->batch_size = engine->setting[WEIR_BATCH_SIZE];
+    job->backend = engine_backend(engine);
+    job->chooses_threads = engine->setting[WEIR_THREADS] == 0;
+    job->threads = engine->threads;
+    if (job->chooses_threads && source->spinning_threads > 0)
+        job->threads = MIN(job->threads, threads_for(job->backend, source->spinning_threads));
+    job->chooses_batch_size = engine->setting[WEIR_BATCH_SIZE] == 0;
+    job->batch_size = engine_batch_size(engine);
     return WEIR_OK;
 }
 
-weir_status weir_engine_run(weir_engine *engine, weir_source *source, const weir_sink *sink,
-                            weir_error *error)
+bool weir_engine_device_use(const weir_engine *engine, size_t index, weir_device_use *use)
 {
-    struct job job = {.stage = &fingerprint_stage};
-    return engine_plan_job(engine, source, sink, &job, error) ? error->status
-                                                              : run_job(&job, error);
-}
-
-weir_status weir_engine_dedup(weir_engine *engine, weir_dedup *dedup, weir_source *source,
-                              const weir_sink *sink, weir_error *error)
-{
-    struct job job = {.dedup = dedup};
-    return engine_plan_job(engine, source, sink, &job, error) ? error->status
-                                                              : run_dedup(job, error);
-}
-
-weir_status weir_engine_forward(weir_engine *engine, weir_source *source, const weir_sink *sink,
-                                weir_error *error)
-{
-    struct job job = {.stage = &forward_stage};
-    return engine_plan_job(engine, source, sink, &job, error) ? error->status
-                                                              : run_job(&job, error);
+    const struct device *device = device_at(engine, index);
+    if (device)
+        *use = (weir_device_use){device->name, device->taken, device->redone,
+                                 device->has_fault ? device->fault.message : NULL};
+    return device != NULL;
 }
 
 uint64_t weir_engine_latency(const weir_engine *engine, double share)
@@ -195,9 +288,14 @@ uint64_t weir_engine_latency(const weir_engine *engine, double share)
     return latencies_within(&engine->counters.latencies, share);
 }
 
-struct device *engine_device(const weir_engine *engine)
+struct fleet *engine_fleet(weir_engine *engine)
 {
-    return engine->device;
+    return &engine->fleet;
+}
+
+const struct rabin *engine_rabin(const weir_engine *engine)
+{
+    return &engine->rabin;
 }
 
 uint64_t weir_engine_counter(const weir_engine *engine, weir_counter counter)
@@ -207,8 +305,11 @@ uint64_t weir_engine_counter(const weir_engine *engine, weir_counter counter)
 
 void weir_engine_destroy(weir_engine *engine)
 {
-    if (engine && engine->device)
-        engine->device->ops->close(engine->device);
+    if (!engine)
+        return;
+    for (size_t i = 0; device_at(engine, i); i++)
+        device_at(engine, i)->ops->close(device_at(engine, i));
+    timeline_destroy(engine->fleet.timeline);
     free(engine);
 }
 

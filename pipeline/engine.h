@@ -4,11 +4,23 @@
 
 #include "pipeline/job.h"
 
-/* Activates the engine, clears its counters, and fills in all of `job` but what the stage needs. */
+/* Activates the engine, clears its counters, and fills in all of `job` but the stages. */
 weir_status engine_plan_job(weir_engine *engine, weir_source *source, const weir_sink *sink,
                             struct job *job, weir_error *error);
 
-/* NULL until the engine is active. */
-struct device *engine_device(const weir_engine *engine);
+/* Its devices are there once the engine is active. */
+struct fleet *engine_fleet(weir_engine *engine);
+
+/* The back end as it was set, so perhaps WEIR_BACKEND_AUTO. */
+weir_backend engine_backend(const weir_engine *engine);
+
+/* Once it is active: that of a run which keeps to the back end that it starts on. */
+size_t engine_batch_size(const weir_engine *engine);
+
+/* The settings and tables of its fingerprints, once it is active. */
+const struct rabin *engine_rabin(const weir_engine *engine);
+
+/* Activates the engine, and clears its counters, its devices' and its timeline. */
+weir_status engine_start_afresh(weir_engine *engine, weir_error *error);
 
 #endif

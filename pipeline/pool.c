@@ -8,7 +8,7 @@
 /* Eight times what random data gives at the default selection. Denser results come in parts. */
 static uint32_t hit_capacity(const struct pool_plan *plan)
 {
-    if (!plan->holds_hits)
+    if (!plan->job->gives_hits)
         return 0;
     size_t capacity = plan->batch_size / 32;
     return (uint32_t)(capacity < RABIN_MIN_CAPACITY ? RABIN_MIN_CAPACITY : capacity);
@@ -21,7 +21,7 @@ static size_t hits_size(const struct pool_plan *plan)
 
 static size_t pinned_size(const struct pool_plan *plan)
 {
-    return hits_size(plan) + whole_pages(plan->source->ops->buffer_size(plan->batch_size));
+    return hits_size(plan) + whole_pages(plan->job->source->ops->buffer_size(plan->batch_size));
 }
 
 size_t pool_batch_footprint(const struct pool_plan *plan)
@@ -30,27 +30,16 @@ size_t pool_batch_footprint(const struct pool_plan *plan)
     return pinned_size(plan) + 2 * plan->batch_size + hit_capacity(plan) * plan->rendered_per_hit;
 }
 
-static bool create_batch(struct batch *batch, const struct pool_plan *plan, uint8_t *memory)
+static bool create_batch(weir_batch *batch, const struct pool_plan *plan, uint8_t *memory)
 {
-    batch->hits = plan->holds_hits ? (weir_hit *)memory : NULL;
+    batch->job = plan->job;
+    batch->hits = plan->job->gives_hits ? (weir_hit *)memory : NULL;
     batch->hit_capacity = hit_capacity(plan);
-    batch->block = plan->source->ops->create_block(memory + hits_size(plan), plan->batch_size);
+    batch->block = plan->job->source->ops->create_block(memory + hits_size(plan), plan->batch_size);
     if (!batch->block)
         return false;
     return plan->rendered_per_hit == 0 ||
            (batch->rendered = reallocarray(NULL, batch->hit_capacity, plan->rendered_per_hit));
-}
-
-static weir_status pin(const struct pool *pool, void **pinned, void *memory, size_t size,
-                       weir_error *error)
-{
-    struct device *device = pool->plan.device;
-    if (!device->ops->pin || !memory)
-        return WEIR_OK;
-    if (device->ops->pin(device, memory, size, error))
-        return error->status;
-    *pinned = memory;
-    return WEIR_OK;
 }
 
 weir_status pool_create(struct pool *pool, const struct pool_plan *plan, uint32_t count,
@@ -70,25 +59,43 @@ weir_status pool_create(struct pool *pool, const struct pool_plan *plan, uint32_
 
     /* Huge pages are faster to fault in and to pin. This is only advice, so it may fail. */
     madvise(pool->memory, pool->memory_size, MADV_HUGEPAGE);
+    return WEIR_OK;
+}
+
+static weir_status pin(struct pool *pool, void **pinned, void *memory, size_t size,
+                       weir_error *error)
+{
+    struct device *gpu = pool->pinner;
+    if (*pinned || !memory || gpu->ops->is_pinned(gpu, memory))
+        return WEIR_OK;
+    if (gpu->ops->pin(gpu, memory, size, error))
+        return error->status;
+    *pinned = memory;
+    return WEIR_OK;
+}
+
+weir_status pool_pin(struct pool *pool, struct device *gpu, weir_error *error)
+{
+    const weir_source *source = pool->plan.job->source;
+    if (!pool->pinned[0])
+        pool->pinner = gpu;
     if (pin(pool, &pool->pinned[0], pool->memory, pool->memory_size, error))
         return error->status;
-    void *lent = plan->source->memory;
-    if (lent && plan->device->ops->is_pinned && plan->device->ops->is_pinned(plan->device, lent))
-        return WEIR_OK;
-    return pin(pool, &pool->pinned[1], lent, plan->source->memory_size, error);
+    return pin(pool, &pool->pinned[1], source->memory, source->memory_size, error);
 }
 
 void pool_destroy(struct pool *pool)
 {
     for (uint32_t i = 0; i < pool->count; i++) {
         if (pool->batches[i].block)
-            pool->plan.source->ops->destroy_block(pool->batches[i].block);
+            pool->plan.job->source->ops->destroy_block(pool->batches[i].block);
         free(pool->batches[i].rendered);
-        free(pool->batches[i].stage_memory);
+        for (size_t room = 0; room < ROOMS; room++)
+            free(pool->batches[i].rooms[room].memory);
     }
     free(pool->batches);
     for (size_t i = 0; i < sizeof pool->pinned / sizeof *pool->pinned; i++)
         if (pool->pinned[i])
-            pool->plan.device->ops->unpin(pool->plan.device, pool->pinned[i]);
+            pool->pinner->ops->unpin(pool->pinner, pool->pinned[i]);
     memory_unmap(pool->memory, pool->memory_size);
 }

@@ -1,93 +1,138 @@
 #include "pipeline/run.h"
 
+#include <sys/param.h>
+
 #include "io/memory.h"
-#include "pipeline/dedup/dedup.h"
-#include "pipeline/pool.h"
-#include "pipeline/scheduler.h"
+#include "pipeline/flow.h"
+#include "pipeline/joining.h"
+#include "pipeline/stages/fingerprint.h"
 
 enum {
     /* Spare batches let a thread work on while a slower one holds up the order. */
-    BATCHES_IN_PLACE = 4,
+    BATCHES_ON_CPU = 4,
     BATCHES_FILLING = 2,
     BATCHES_SETTLING = 4, /* more, since a shard pauses whenever its table grows */
-    FEW_THREADS = 4,
 };
 
 /* Spare batches stop here. Each thread, and each stream, gets one however large they are. */
-#define SPARE_BUDGET_IN_PLACE ((size_t)384 << 20)
+#define SPARE_BUDGET_ON_CPU ((size_t)384 << 20)
 #define SPARE_BUDGET_WITH_STREAMS ((size_t)896 << 20)
 
-static uint64_t at_most(uint64_t value, uint64_t limit)
+/* Narrows the back end to what the stages can use. */
+static weir_status choose_backend(struct job *job, weir_error *error)
 {
-    return value < limit ? value : limit;
+    bool has_gpu_step = false;
+    for (uint32_t i = 0; i < job->stage_count; i++) {
+        const weir_stage *stage = &job->stages[i];
+        has_gpu_step |= stage->cuda != NULL;
+        if (stage->cpu)
+            continue;
+        if (job->backend == WEIR_BACKEND_CPU)
+            return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                             "the stage %s has no CPU function, and the back end is the CPU",
+                             stage->name);
+        job->backend = WEIR_BACKEND_CUDA;
+    }
+    if (!has_gpu_step)
+        job->backend = WEIR_BACKEND_CPU;
+    return job_starts_on_gpus(job) ? fleet_open_gpus(job->fleet, error) : WEIR_OK;
 }
 
-static uint64_t divide_up(uint64_t value, uint64_t divisor)
+static uint32_t streams_of(const struct job *job)
 {
-    return (value + divisor - 1) / divisor;
+    uint32_t streams = 0;
+    for (uint32_t i = 0; i < MIN(job->fleet->gpu_count, job->needs_one_gpu ? 1U : WEIR_MAX_GPUS);
+         i++)
+        streams += job->fleet->gpus[i]->streams;
+    return streams ? streams : GPU_DEFAULT_STREAMS;
 }
 
-static uint32_t batches_for_each(const struct job *job, uint32_t threads, size_t footprint)
+static uint32_t batches_for_each(const struct job *job, uint32_t threads, uint32_t streams,
+                                 size_t footprint)
 {
-    bool in_place = job->device->runs_in_place;
-    uint64_t for_streams = in_place ? 0 : divide_up(job->device->streams, threads);
-    uint64_t wanted = in_place ? BATCHES_IN_PLACE : BATCHES_FILLING + for_streams;
-    wanted += job->shards > 0 ? BATCHES_SETTLING : 0;
-    uint64_t needed = in_place ? 1 : divide_up(job->device->streams + threads, threads);
-    uint64_t affordable =
-        (in_place ? SPARE_BUDGET_IN_PLACE : SPARE_BUDGET_WITH_STREAMS) / footprint / threads;
-    return (uint32_t)(affordable < needed ? needed : at_most(wanted, affordable));
+    uint64_t wanted = howmany(streams, threads);
+    wanted += job->backend == WEIR_BACKEND_CUDA ? BATCHES_FILLING : BATCHES_ON_CPU;
+    bool settles = false;
+    for (uint32_t i = 0; i < job->stage_count; i++)
+        settles |= job->stages[i].settle != NULL;
+    wanted += settles ? BATCHES_SETTLING : 0;
+    const uint64_t needed = howmany(streams + threads, threads);
+    const uint64_t affordable =
+        (streams ? SPARE_BUDGET_WITH_STREAMS : SPARE_BUDGET_ON_CPU) / footprint / threads;
+    return (uint32_t)MAX(needed, MIN(wanted, affordable));
 }
 
-weir_status run_job(const struct job *job, weir_error *error)
+static weir_status start_stage(struct job *job, uint32_t number, weir_stage_plan plan,
+                               weir_error *error)
 {
-    if (source_check_unused(job->source, job->stage->takes, error))
-        return error->status;
-    job->source->has_run = true;
+    const weir_stage *stage = &job->stages[number];
+    weir_fail(error, WEIR_OK, "the stage %s failed to start", stage->name);
+    error->status = stage->start ? stage->start(stage->context, &plan, error) : WEIR_OK;
+    job->shards[number] = stage->settle ? plan.shards : 0;
+    return error->status;
+}
 
-    /* A small file should not pay for memory and threads that it cannot use. An encoded one may be
-     * long once decoded. */
-    const uint64_t size = job->source->gives == BLOCKS_OF_FRAMES ? 0 : job->source->size;
-    const bool renders = job->stage->gives_hits && job->sink && job->sink->render;
-    const struct pool_plan plan = {
-        .source = job->source,
-        .device = job->device,
-        .batch_size = size ? at_most(job->batch_size, whole_pages(size + 1)) : job->batch_size,
-        .holds_hits = job->stage->gives_hits,
-        .rendered_per_hit = renders ? job->sink->bytes_per_hit : 0,
-    };
-    job->source->batch_size = plan.batch_size;
-    uint64_t blocks = size ? size / plan.batch_size + 1 : UINT32_MAX;
-    bool one_reader_is_enough = job->source->is_sequential && !job->device->runs_in_place;
-    uint32_t threads = one_reader_is_enough ? 1 : (uint32_t)at_most(job->threads, blocks);
-    uint32_t batches_each = (uint32_t)at_most(
-        batches_for_each(job, threads, pool_batch_footprint(&plan)), divide_up(blocks, threads));
-
-    uint64_t start = nanoseconds_now();
-    struct pool pool;
-    weir_status status = pool_create(&pool, &plan, threads * batches_each, error);
-    if (status == WEIR_OK && job->stage->start)
-        status = job->stage->start(job, plan.batch_size, pool.count, error);
-    uint64_t ready = nanoseconds_now();
-    if (status == WEIR_OK)
-        status = scheduler_run(job, pool.batches, threads, batches_each, error);
-    counter_add(job->counters, WEIR_STARTUP_NANOSECONDS, ready - start);
-    counter_add(job->counters, WEIR_RUN_NANOSECONDS, nanoseconds_now() - ready);
-    pool_destroy(&pool);
+static weir_status run_stages(struct job *job, struct pool *pool, uint32_t threads,
+                              uint64_t *first_read, weir_error *error)
+{
+    const weir_stage_plan plan = {job->threads, pool->count, pool->plan.batch_size, 1};
+    weir_error failure = {0};
+    uint32_t started = 0;
+    while (started < job->stage_count && !failure.status &&
+           !start_stage(job, started, plan, &failure))
+        if (job->shards[started++] > WEIR_MAX_SHARDS)
+            weir_fail(&failure, WEIR_ERROR_ARGUMENT, "the stage %s asks for more than %d shards",
+                      job->stages[started - 1].name, WEIR_MAX_SHARDS);
+    const weir_status status = failure.status ? (*error = failure).status
+                                              : flow_run(job, pool, threads, first_read, error);
+    const uint64_t end = nanoseconds_now();
+    counter_add(job->counters, WEIR_RUN_NANOSECONDS, *first_read ? end - *first_read : 0);
+    while (started-- > 0)
+        if (job->stages[started].stop)
+            job->stages[started].stop(job->stages[started].context);
     return status;
 }
 
-weir_status run_dedup(struct job job, weir_error *error)
+weir_status run_job(struct job job, weir_error *error)
 {
-    job.stage = &dedup_stage;
-    /* Settling is under half of the work, and each shard costs something for every batch. */
-    const uint32_t shards = job.threads <= FEW_THREADS ? job.threads : job.threads / 2 + 2;
-    job.shards = (uint32_t)at_most(shards, MAX_SHARDS);
-    weir_status status = dedup_start(job.dedup, job.shards, error);
-    if (status == WEIR_OK && job.device->ops->load_secret)
-        status = job.device->ops->load_secret(job.device, job.dedup, error);
+    const uint64_t start = nanoseconds_now();
+    if (source_check_unused(job.source, job.takes, error) || choose_backend(&job, error))
+        return error->status;
+    job.source->has_run = true;
+    for (uint32_t i = 0; i < job.stage_count; i++)
+        job.gives_hits |= is_fingerprint_stage(&job.stages[i]);
+    const bool expects_gpus = job_starts_on_gpus(&job) || joining_is_likely(&job);
+    if (job.chooses_batch_size && expects_gpus)
+        job.batch_size = GPU_BATCH_SIZE;
+    job.counters->threads = job.threads;
+    job.counters->batch_size = job.batch_size;
+
+    /* A small file should not pay for memory and threads that it cannot use. An encoded one may be
+     * long once decoded. */
+    const uint64_t size = job.source->gives == BLOCKS_OF_FRAMES ? 0 : job.source->size;
+    const bool renders = job.gives_hits && job.sink && job.sink->render;
+    const struct pool_plan plan = {
+        .job = &job,
+        .batch_size = size ? MIN(job.batch_size, whole_pages(size + 1)) : job.batch_size,
+        .rendered_per_hit = renders ? job.sink->bytes_per_hit : 0,
+    };
+    job.source->batch_size = plan.batch_size;
+    const uint64_t blocks = size ? size / plan.batch_size + 1 : UINT32_MAX;
+    const bool one_reader_is_enough = job.source->is_sequential && job.backend == WEIR_BACKEND_CUDA;
+    const uint32_t threads = one_reader_is_enough ? 1 : (uint32_t)MIN(job.threads, blocks);
+    const uint32_t batches_each = batches_for_each(
+        &job, threads, expects_gpus ? streams_of(&job) : 0, pool_batch_footprint(&plan));
+
+    struct gathered gathered = {0};
+    job.gathered = &gathered;
+    struct pool pool;
+    uint64_t first_read = 0;
+    weir_status status = pool_create(
+        &pool, &plan, threads * (uint32_t)MIN(batches_each, howmany(blocks, threads)), error);
     if (status == WEIR_OK)
-        status = run_job(&job, error);
-    dedup_stop(job.dedup);
+        status = run_stages(&job, &pool, threads, &first_read, error);
+    counter_add(job.counters, WEIR_STARTUP_NANOSECONDS, first_read ? first_read - start : 0);
+    pool_destroy(&pool);
+    free(gathered.hits);
     return status;
 }

@@ -1,13 +1,18 @@
-/* A whole run: sizes the pool for the job, and schedules it. */
+/* A whole run: sizes the pool for the job, starts its stages, and schedules it. */
 #ifndef PIPELINE_RUN_H
 #define PIPELINE_RUN_H
 
 #include "pipeline/job.h"
 
-/* Adds to the job's counters, the times included. */
-weir_status run_job(const struct job *job, weir_error *error);
+enum {
+    /* A CPU batch is read and scanned within a core's own cache. A GPU batch is long enough for the
+     * link to near its full rate. */
+    CPU_BATCH_SIZE = 256 << 10,
+    GPU_BATCH_SIZE = 4 << 20,
+    GPU_DEFAULT_STREAMS = 8,
+};
 
-/* The same for a job with `dedup`, which it starts and stops. It sets the stage and the shards. */
-weir_status run_dedup(struct job job, weir_error *error);
+/* Adds to the job's counters, the times included. */
+weir_status run_job(struct job job, weir_error *error);
 
 #endif

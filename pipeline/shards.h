@@ -2,14 +2,14 @@
 #ifndef PIPELINE_SHARDS_H
 #define PIPELINE_SHARDS_H
 
-#include "pipeline/stage.h"
+#include "pipeline/batch.h"
 
 /* Start with only `count` set. */
 struct shards {
     uint32_t count;
     uint64_t ready; /* every batch before this one has run */
-    uint64_t next[MAX_SHARDS];
-    bool is_taken[MAX_SHARDS];
+    uint64_t next[WEIR_MAX_SHARDS];
+    bool is_taken[WEIR_MAX_SHARDS];
 };
 
 /* The free shard that is furthest behind, if that is by `backlog` batches or more; or `count`. */

@@ -16,7 +16,12 @@ extern "C" {
 
 typedef struct weir_engine weir_engine;
 
-typedef enum weir_backend { WEIR_BACKEND_AUTO, WEIR_BACKEND_CPU, WEIR_BACKEND_CUDA } weir_backend;
+typedef enum weir_backend {
+    WEIR_BACKEND_AUTO, /* starts on the CPU, and brings in a GPU when that will pay */
+    WEIR_BACKEND_CPU,
+    WEIR_BACKEND_CUDA,
+    WEIR_BACKEND_HYBRID, /* the CPU's threads and the GPUs take work from one queue */
+} weir_backend;
 typedef enum weir_isa { WEIR_ISA_AUTO, WEIR_ISA_SCALAR, WEIR_ISA_AVX2, WEIR_ISA_AVX512 } weir_isa;
 typedef enum weir_scope { WEIR_SCOPE_PAYLOAD, WEIR_SCOPE_FRAME } weir_scope;
 
@@ -25,7 +30,7 @@ typedef enum weir_setting {
     WEIR_BACKEND,    /* a weir_backend */
     WEIR_ISA,        /* a weir_isa, for the CPU back end */
     WEIR_THREADS,    /* up to 1,024 */
-    WEIR_STREAMS,    /* CUDA streams, up to 64 */
+    WEIR_STREAMS,    /* for each GPU, up to 64 */
     WEIR_BATCH_SIZE, /* 64 bytes to 1 GiB */
 
     WEIR_RABIN_WINDOW,   /* 16 to 64 bytes; 32 */
@@ -51,6 +56,8 @@ typedef enum weir_counter {
     WEIR_MATCHES,
     WEIR_REDUNDANT_BYTES, /* that the matches cover */
     WEIR_OUTPUT_BYTES,
+
+    WEIR_PACKETS_DROPPED, /* by the stages of a chain, duplicates included */
 } weir_counter;
 
 weir_status weir_engine_create(weir_engine **engine, weir_error *error);
@@ -60,11 +67,19 @@ weir_status weir_engine_create(weir_engine **engine, weir_error *error);
 weir_status weir_engine_set(weir_engine *engine, weir_setting setting, uint64_t value,
                             weir_error *error);
 
-/* Starts the device. Call it to learn of a missing GPU early; otherwise the first run does. */
+enum { WEIR_MAX_GPUS = 16 };
+
+/* Before activation: the GPUs to use, as CUDA numbers them. One that is named twice is opened
+ * twice. A count of 0 means all, but for those that other processes are using, if any is free.
+ * Without this call the hybrid back end uses all, and the others one. */
+weir_status weir_engine_set_gpus(weir_engine *engine, const uint32_t *numbers, size_t count,
+                                 weir_error *error);
+
+/* Starts the devices. Call it to learn of a missing GPU early; otherwise the first run does. */
 weir_status weir_engine_activate(weir_engine *engine, weir_error *error);
 
 /* A setting's value. Once active, the engine's own choice stands in place of each 0. Its choice
- * of threads leaves a core to each DPDK queue of the latest run. */
+ * of back end, threads and batch size is that of the latest run. */
 uint64_t weir_engine_get(const weir_engine *engine, weir_setting setting);
 
 /* Fingerprints every packet of `source`, with the caller as one of the threads. With a NULL sink it
@@ -83,6 +98,17 @@ uint64_t weir_engine_latency(const weir_engine *engine, double share);
 
 /* Any thread may call this, and weir_engine_latency, during a run. */
 uint64_t weir_engine_counter(const weir_engine *engine, weir_counter counter);
+
+/* What a device did in the latest run, or since tasks were opened. */
+typedef struct weir_device_use {
+    const char *name;  /* "cpu", "cuda 0" and so on */
+    uint64_t taken;    /* batches or tasks */
+    uint64_t redone;   /* those that failed here, and were given to another device */
+    const char *fault; /* why it was given up, or NULL; valid until the next run */
+} weir_device_use;
+
+/* Device 0 is the CPU, and the GPUs that are open follow. False past the last. From any thread. */
+bool weir_engine_device_use(const weir_engine *engine, size_t index, weir_device_use *use);
 
 /* Accepts NULL. */
 void weir_engine_destroy(weir_engine *engine);

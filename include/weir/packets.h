@@ -38,7 +38,7 @@ typedef struct weir_packets {
     const int64_t *time;       /* nanoseconds since 1970, or WEIR_NO_TIME */
     const uint16_t *interface; /* within its pcapng section; 0 in pcap */
     const uint16_t *link_type; /* a LINKTYPE_ value, as capture files hold it */
-    const uint8_t *keep;       /* 0 if the filter rejected the packet */
+    const uint8_t *keep;       /* 0 if the filter rejected the packet, or a stage dropped it */
     const uint8_t *direction;  /* a weir_direction */
 } weir_packets;
 
@@ -49,13 +49,20 @@ typedef struct weir_hit {
     uint32_t offset; /* of the window in the frame */
 } weir_hit;
 
+/* What a stage of a chain added to a batch: hits, or else an item for each packet. */
+typedef struct weir_attachment {
+    const void *items;
+    size_t count, item_size;
+} weir_attachment;
+
 /* Hits by packet, then by offset. A batch with many comes as several parts with equal `packets`. */
 typedef struct weir_results {
     const weir_packets *packets;
     const weir_hit *hits;
     size_t hit_count;
-    uint32_t part;                /* from 0 in each batch */
-    const weir_verdict *verdicts; /* one for each packet under deduplication, or else NULL */
+    uint32_t part;                      /* from 0 in each batch */
+    const weir_verdict *verdicts;       /* one for each packet under deduplication, or else NULL */
+    const weir_attachment *attachments; /* one for each stage of a chain, or else NULL */
 } weir_results;
 
 #endif

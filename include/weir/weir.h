@@ -7,6 +7,7 @@
 #include <weir/dedup.h>
 #include <weir/engine.h>
 #include <weir/error.h>
+#include <weir/extension.h>
 #include <weir/generate.h>
 #include <weir/link.h>
 #include <weir/live.h>
@@ -15,6 +16,8 @@
 #include <weir/queue.h>
 #include <weir/sink.h>
 #include <weir/source.h>
+#include <weir/tasks.h>
+#include <weir/timeline.h>
 #include <weir/transmit.h>
 #include <weir/verdict.h>
 #include <weir/writer.h>

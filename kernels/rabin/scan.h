@@ -9,18 +9,10 @@
 
 #include "kernels/packet/payload.h"
 #include "kernels/rabin/anchors.h"
+#include "kernels/rabin/cursor.h"
 
 /* The least room for hits that a kernel may be given. */
 enum { RABIN_MIN_CAPACITY = 16384 };
-
-/* How far a batch has been scanned. Start with `packets` set and the rest zero. */
-struct rabin_cursor {
-    const weir_packets *packets;
-    uint32_t next_packet;
-    uint32_t at, end; /* the window starts left in the packet before that, as offsets in `data` */
-    struct rabin_quota quota;
-    uint64_t payload_bytes;
-};
 
 /* Stores the next hits, in order, and returns how many. It stops early when `hits` may fill. */
 typedef size_t rabin_scanner(const struct rabin *rabin, struct rabin_cursor *cursor, weir_hit *hits,

@@ -7,7 +7,7 @@
 #include "pipeline/dedup/dedup.h"
 #include "pipeline/engine.h"
 #include "pipeline/match/options.h"
-#include "pipeline/run.h"
+#include "pipeline/stages/dedup.h"
 
 enum { ANALYSIS_SELECT_BITS = 5 };
 
@@ -23,7 +23,7 @@ struct weir_analysis {
 
 struct intake {
     weir_analysis *analysis;
-    const struct secret *secret;
+    weir_dedup *dedup;
     struct flows flows;
     struct payloads *payloads;
 };
@@ -90,7 +90,7 @@ static void outline_group(const struct intake *intake, const weir_packets *packe
     for (uint32_t i = 0; i < count; i++) {
         if (first + i + GROUP < packets->count)
             __builtin_prefetch(packets->data + packets->offset[first + i + GROUP] + 16);
-        outline_packet(&outlines[i], packets, first + i, intake->secret);
+        outline_packet(&outlines[i], packets, first + i, &intake->dedup->secret);
         if (outlines[i].has_segment)
             __builtin_prefetch(flows_chain(&intake->flows, outlines[i].segment.flow));
     }
@@ -125,7 +125,7 @@ static weir_status run_both_jobs(struct intake *intake, const struct job *job,
 {
     if (payloads_open(&intake->payloads, intake->analysis->figures, job, options, error))
         return error->status;
-    const weir_status status = run_dedup(*job, error);
+    const weir_status status = run_dedup(*job, intake->dedup, error);
     /* A failed search spoils the figures, which matters more than damage in the input. */
     const uint64_t start = nanoseconds_now();
     const weir_status searched = payloads_close(intake->payloads, error);
@@ -157,10 +157,9 @@ weir_status weir_engine_analyze(weir_engine *engine, weir_dedup *dedup,
                                 const weir_match_options *options, weir_source *source,
                                 weir_analysis *analysis, weir_error *error)
 {
-    /* The secret is drawn as deduplication starts, and so before the first packet. */
-    struct intake intake = {analysis, .secret = &dedup->secret};
+    struct intake intake = {analysis, .dedup = dedup};
     const weir_sink sink = {&intake, .deliver = deliver};
-    struct job job = {.dedup = dedup};
+    struct job job = {0};
     weir_match_options chosen;
     start_afresh(analysis);
     if (match_options_choose(&chosen, options, ANALYSIS_SELECT_BITS, error) ||

@@ -135,7 +135,7 @@ struct search_shape search_shape_for(const struct job *job)
 {
     const uint64_t bound = payload_bound(job) ? payload_bound(job) : UINT64_MAX / 2;
     const uint64_t size = MIN(match_batch_size(job), bound);
-    const uint64_t streams = job->device->runs_in_place ? job->threads : job->device->streams;
+    const uint64_t streams = job_starts_on_gpus(job) ? job->fleet->gpus[0]->streams : job->threads;
     const uint64_t wanted = MAX(MIN_CHUNKS, CHUNKS_FOR_EACH_STREAM * streams);
     const uint64_t count = MIN(MIN(wanted, CHUNK_BUDGET / size), bound / size + 1);
     return (struct search_shape){(uint32_t)size, (uint32_t)count};
@@ -186,10 +186,11 @@ static struct search *create_search(const struct job *job, const weir_match_opti
     search->options = *options;
     search->job = (struct job){
         .source = &search->source,
-        .device = job->device,
+        .fleet = job->fleet,
+        .backend = job->backend,
         .counters = &search->counters,
         .threads = MIN(job->threads,
-                       job->device->runs_in_place ? shape.chunk_count : (uint32_t)FEEDING_THREADS),
+                       job_starts_on_gpus(job) ? (uint32_t)FEEDING_THREADS : shape.chunk_count),
         .batch_size = shape.chunk_size,
     };
     search->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;

@@ -102,7 +102,7 @@ static struct rule rule_of(const uint64_t *setting)
 weir_status dedup_start(weir_dedup *dedup, uint32_t shard_count, weir_error *error)
 {
     dedup_stop(dedup);
-    for (size_t i = 0; i < (size_t)MAX_SHARDS * FIGURES; i++)
+    for (size_t i = 0; i < (size_t)WEIR_MAX_SHARDS * FIGURES; i++)
         dedup->shards[i / FIGURES].figures[i % FIGURES] = 0;
     dedup->evicted = 0;
 
@@ -157,7 +157,7 @@ void weir_dedup_destroy(weir_dedup *dedup)
 static uint64_t total(const weir_dedup *dedup, size_t first, size_t count)
 {
     uint64_t sum = 0;
-    for (size_t i = 0; i < MAX_SHARDS * count; i++)
+    for (size_t i = 0; i < WEIR_MAX_SHARDS * count; i++)
         sum += dedup->shards[i / count].figures[first + i % count];
     return sum;
 }
@@ -165,7 +165,7 @@ static uint64_t total(const weir_dedup *dedup, size_t first, size_t count)
 static uint64_t longest_gap(const weir_dedup *dedup)
 {
     uint64_t longest = 0;
-    for (size_t i = 0; i < MAX_SHARDS; i++) {
+    for (size_t i = 0; i < WEIR_MAX_SHARDS; i++) {
         const uint64_t gap = dedup->shards[i].figures[FIGURE_LONGEST_GAP];
         longest = gap > longest ? gap : longest;
     }

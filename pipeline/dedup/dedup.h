@@ -9,10 +9,10 @@
 #include <weir/dedup.h>
 
 #include "kernels/dedup/digest.h"
+#include "pipeline/batch.h"
 #include "pipeline/dedup/history.h"
 #include "pipeline/dedup/index.h"
 #include "pipeline/dedup/rule.h"
-#include "pipeline/stage.h"
 
 enum { DEDUP_SETTINGS = WEIR_DEDUP_IGNORE_L4_CHECKSUM + 1 };
 
@@ -44,7 +44,7 @@ struct weir_dedup {
     struct rule rule;
     struct history history;
     struct evidence evidence;
-    struct shard shards[MAX_SHARDS];
+    struct shard shards[WEIR_MAX_SHARDS];
     _Atomic uint64_t evicted;
     struct secret secret;
 };

@@ -13,30 +13,28 @@ struct cpu {
     struct device device;
     const struct rabin *rabin;
     struct rabin_variant variant;
-    struct rabin_cursor resume_at[]; /* for each stream */
 };
 
-static weir_status fingerprint(struct device *device, uint32_t stream, struct batch *batch,
-                               weir_error *error)
+static weir_status fingerprint(struct device *device, weir_batch *batch, weir_error *error)
 {
     (void)error;
-    struct cpu *cpu = (struct cpu *)device;
+    const struct cpu *cpu = (struct cpu *)device;
     struct rabin_cursor cursor = {.packets = &batch->block->packets};
-    if (batch->part > 0)
-        cursor = cpu->resume_at[stream];
+    if (batch->resumes)
+        cursor = batch->cursor;
 
     batch->hit_count = cpu->variant.scan(cpu->rabin, &cursor, batch->hits, batch->hit_capacity);
     batch->has_more = rabin_cursor_has_windows(cpu->rabin, &cursor);
     batch->payload_bytes = cursor.payload_bytes;
-    if (batch->has_more)
-        cpu->resume_at[stream] = cursor;
+    batch->cursor = cursor;
     return WEIR_OK;
 }
 
-weir_status cpu_sight(struct device *device, uint32_t stream, const struct block *block,
-                      const weir_dedup *dedup, weir_error *error)
+weir_status cpu_sight(struct device *device, weir_batch *batch, const weir_dedup *dedup,
+                      weir_error *error)
 {
-    (void)device, (void)stream, (void)error;
+    (void)device, (void)error;
+    const struct block *block = batch->block;
     const weir_packets *packets = &block->packets;
     for (uint32_t done = 0; done < packets->count;) {
         const uint64_t position = packets->first_number - 1 + done;
@@ -60,7 +58,7 @@ static void close_cpu(struct device *device)
 }
 
 weir_status cpu_open(struct device **device, const struct rabin *rabin,
-                     struct rabin_variant variant, uint32_t threads, weir_error *error)
+                     struct rabin_variant variant, weir_error *error)
 {
     static const struct device_ops ops = {
         .fingerprint = fingerprint,
@@ -71,10 +69,10 @@ weir_status cpu_open(struct device **device, const struct rabin *rabin,
     if (!variant.scan)
         return weir_fail(error, WEIR_ERROR_DEVICE, "cannot use %s: it needs a processor with %s",
                          variant.name, variant.needs);
-    struct cpu *cpu = malloc(sizeof *cpu + threads * sizeof *cpu->resume_at);
+    struct cpu *cpu = malloc(sizeof *cpu);
     if (!cpu)
         return weir_fail_errno(error, "cannot start the CPU back end");
-    cpu->device = (struct device){.ops = &ops, .streams = threads, .runs_in_place = true};
+    cpu->device = (struct device){.ops = &ops, .name = "cpu"};
     cpu->rabin = rabin;
     cpu->variant = variant;
     *device = &cpu->device;

@@ -7,11 +7,11 @@
 
 /* `rabin` must outlive the device. */
 weir_status cpu_open(struct device **device, const struct rabin *rabin,
-                     struct rabin_variant variant, uint32_t threads, weir_error *error);
+                     struct rabin_variant variant, weir_error *error);
 
-/* The device's `sight`, which uses neither `device` nor `stream`. */
-weir_status cpu_sight(struct device *device, uint32_t stream, const struct block *block,
-                      const weir_dedup *dedup, weir_error *error);
+/* The device's `sight`, which does not use `device`. */
+weir_status cpu_sight(struct device *device, weir_batch *batch, const weir_dedup *dedup,
+                      weir_error *error);
 
 void cpu_list(weir_device_visitor *visit, void *context);
 

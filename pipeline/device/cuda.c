@@ -1,4 +1,5 @@
 /* Finds, opens and describes GPUs. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,7 +11,6 @@ struct cuda {
     int ordinal;
     struct gpu_rabin rabin;
     void *tables;
-    struct cuda_buffer secret;
     struct cuda_stream streams[];
 };
 
@@ -37,11 +37,26 @@ weir_status cuda_check(cudaError_t failure, const char *action, weir_error *erro
     return weir_fail(error, WEIR_ERROR_DEVICE, "%s: %s", action, reason_for(failure));
 }
 
+/* For calls on a user's thread, whose current GPU must stay. A failure shows in the next call. */
+static int enter_gpu(int ordinal)
+{
+    int before = ordinal;
+    cudaGetDevice(&before);
+    cudaSetDevice(ordinal);
+    return before == ordinal ? -1 : before;
+}
+
+static void leave_gpu(int before)
+{
+    if (before >= 0)
+        cudaSetDevice(before);
+}
+
 static weir_status pin(struct device *device, void *memory, size_t size, weir_error *error)
 {
-    cudaError_t failure = cudaSetDevice(((struct cuda *)device)->ordinal);
-    if (failure == cudaSuccess)
-        failure = cudaHostRegister(memory, size, cudaHostRegisterPortable);
+    const int before = enter_gpu(((struct cuda *)device)->ordinal);
+    const cudaError_t failure = cudaHostRegister(memory, size, cudaHostRegisterPortable);
+    leave_gpu(before);
     return cuda_check(failure, "cannot pin the batches for CUDA", error);
 }
 
@@ -66,40 +81,27 @@ weir_status cuda_end_trip(struct cuda_stream *stream, cudaError_t failure, weir_
     return cuda_check(failure, "the GPU failed", error);
 }
 
-static weir_status fingerprint(struct device *device, uint32_t stream, struct batch *batch,
-                               weir_error *error)
+cudaError_t cuda_enter(struct device *device, const weir_batch *batch, struct cuda_stream **stream)
 {
     struct cuda *cuda = (struct cuda *)device;
-    cudaError_t failure = cudaSetDevice(cuda->ordinal);
-    if (failure == cudaSuccess)
-        failure = cuda_stream_fingerprint(&cuda->streams[stream], batch);
-    return cuda_end_trip(&cuda->streams[stream], failure, error);
+    *stream = &cuda->streams[batch->stream];
+    return cudaSetDevice(cuda->ordinal);
 }
 
-/* On a stream, and waited for: a plain copy from unpinned memory may return before it arrives. */
-static cudaError_t upload_secret(struct cuda *cuda, const struct secret *secret)
+static weir_status fingerprint(struct device *device, weir_batch *batch, weir_error *error)
 {
-    RETURN_IF_CUDA_FAILS(cudaSetDevice(cuda->ordinal));
-    RETURN_IF_CUDA_FAILS(cuda_reserve(&cuda->secret, ON_DEVICE, sizeof *secret));
-    RETURN_IF_CUDA_FAILS(cudaMemcpyAsync(cuda->secret.memory, secret, sizeof *secret,
-                                         cudaMemcpyHostToDevice, cuda->streams->stream));
-    return cuda_stream_wait(cuda->streams);
+    struct cuda_stream *stream;
+    const cudaError_t failure = cuda_enter(device, batch, &stream);
+    return cuda_end_trip(stream, failure ? failure : cuda_stream_fingerprint(stream, batch), error);
 }
 
-static weir_status load_secret(struct device *device, const weir_dedup *dedup, weir_error *error)
+static weir_status sight(struct device *device, weir_batch *batch, const weir_dedup *dedup,
+                         weir_error *error)
 {
-    struct cuda *cuda = (struct cuda *)device;
-    return cuda_end_trip(cuda->streams, upload_secret(cuda, &dedup->secret), error);
-}
-
-static weir_status sight(struct device *device, uint32_t stream, const struct block *block,
-                         const weir_dedup *dedup, weir_error *error)
-{
-    struct cuda *cuda = (struct cuda *)device;
-    cudaError_t failure = cudaSetDevice(cuda->ordinal);
-    if (failure == cudaSuccess)
-        failure = cuda_stream_sight(&cuda->streams[stream], block, dedup, cuda->secret.memory);
-    return cuda_end_trip(&cuda->streams[stream], failure, error);
+    struct cuda_stream *stream;
+    const cudaError_t failure = cuda_enter(device, batch, &stream);
+    return cuda_end_trip(stream, failure ? failure : cuda_stream_sight(stream, batch, dedup),
+                         error);
 }
 
 static weir_status open_matcher(struct device *device, const struct match_plan *plan,
@@ -116,14 +118,13 @@ static void close_cuda(struct device *device)
         cuda_stream_close(&cuda->streams[i]);
     if (cuda->tables)
         cudaFree(cuda->tables);
-    cuda_release(&cuda->secret, ON_DEVICE);
     free(cuda);
 }
 
 static cudaError_t start(struct cuda *cuda, const struct rabin *rabin,
                          const struct cuda_options *options)
 {
-    RETURN_IF_CUDA_FAILS(cudaGetDevice(&cuda->ordinal));
+    RETURN_IF_CUDA_FAILS(cudaSetDevice(cuda->ordinal));
     RETURN_IF_CUDA_FAILS(cudaMalloc(&cuda->tables, sizeof rabin->tables));
     RETURN_IF_CUDA_FAILS(gpu_rabin_init(&cuda->rabin, rabin, cuda->tables, options->shared_memory));
     cuda->rabin.sorted = !options->leaves_unsorted;
@@ -145,22 +146,35 @@ weir_status cuda_open(struct device **device, const struct rabin *rabin,
         .unpin = unpin,
         .is_pinned = is_pinned,
         .fingerprint = fingerprint,
-        .load_secret = load_secret,
         .sight = sight,
         .open_matcher = open_matcher,
+        .upload = cuda_upload,
+        .reserve = cuda_reserve_shelf,
+        .copy = cuda_copy_shelf,
+        .wait = cuda_wait,
         .close = close_cuda,
     };
     struct cuda *cuda = calloc(1, sizeof *cuda + options->streams * sizeof *cuda->streams);
     if (!cuda)
         return weir_fail_errno(error, "cannot use CUDA");
     cuda->device = (struct device){.ops = &ops, .streams = options->streams};
+    cuda->ordinal = (int)options->number;
+    snprintf(cuda->device.name, sizeof cuda->device.name, "cuda %d", cuda->ordinal);
 
+    const int before = enter_gpu(cuda->ordinal);
     weir_status status = cuda_check(start(cuda, rabin, options), "cannot use CUDA", error);
+    leave_gpu(before);
     if (status == WEIR_OK)
         *device = &cuda->device;
     else
         close_cuda(&cuda->device);
     return status;
+}
+
+bool cuda_has_driver(void)
+{
+    /* It stays loaded, as the runtime is about to want it. */
+    return dlopen("libcuda.so.1", RTLD_LAZY) != NULL;
 }
 
 static void describe_gpu(int ordinal, weir_device_visitor *visit, void *context)

@@ -4,8 +4,6 @@
 
 #include "pipeline/device/device.h"
 
-enum { CUDA_DEFAULT_STREAMS = 8 };
-
 enum cuda_step {
     STEP_METADATA_COPY,
     STEP_SORT,
@@ -16,6 +14,7 @@ enum cuda_step {
 };
 
 struct cuda_options {
+    uint32_t number; /* as CUDA counts them */
     uint32_t streams;
     size_t batch_size; /* to allocate for at the start; buffers grow for a larger batch */
 
@@ -25,9 +24,12 @@ struct cuda_options {
     double *step_seconds; /* CUDA_STEPS sums for each stream, or NULL */
 };
 
-/* Opens the calling thread's current GPU. */
+/* It leaves the calling thread's current GPU as it was. */
 weir_status cuda_open(struct device **device, const struct rabin *rabin,
                       const struct cuda_options *options, weir_error *error);
+
+/* Does not start CUDA. */
+bool cuda_has_driver(void);
 
 void cuda_list(weir_device_visitor *visit, void *context);
 

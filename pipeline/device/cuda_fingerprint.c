@@ -3,7 +3,7 @@
 #include "pipeline/device/cuda_stream.h"
 
 /* Packs the metadata, and makes room on the device. */
-static cudaError_t describe(struct cuda_stream *stream, const struct batch *batch)
+static cudaError_t describe(struct cuda_stream *stream, const weir_batch *batch)
 {
     const weir_packets uploaded = cuda_uploaded_view(batch->block);
     const weir_packets *packets = &uploaded;
@@ -31,8 +31,7 @@ static cudaError_t describe(struct cuda_stream *stream, const struct batch *batc
     return cudaSuccess;
 }
 
-static cudaError_t enqueue(struct cuda_stream *stream, const struct batch *batch,
-                           enum cuda_step step)
+static cudaError_t enqueue(struct cuda_stream *stream, weir_batch *batch, enum cuda_step step)
 {
     const struct block *block = batch->block;
     switch (step) {
@@ -42,7 +41,7 @@ static cudaError_t enqueue(struct cuda_stream *stream, const struct batch *batch
     case STEP_SORT:
         return gpu_rabin_sort(stream->rabin, &stream->batch, stream->stream);
     case STEP_PAYLOAD_COPY:
-        return cuda_stream_upload(stream, block);
+        return cuda_stream_upload(stream, batch);
     case STEP_KERNEL:
         return gpu_rabin_scan(stream->rabin, &stream->batch, stream->next_hit, stream->stream);
     default:
@@ -52,8 +51,7 @@ static cudaError_t enqueue(struct cuda_stream *stream, const struct batch *batch
     }
 }
 
-static cudaError_t enqueue_timed(struct cuda_stream *stream, const struct batch *batch,
-                                 enum cuda_step step)
+static cudaError_t enqueue_timed(struct cuda_stream *stream, weir_batch *batch, enum cuda_step step)
 {
     if (!stream->step_seconds)
         return enqueue(stream, batch, step);
@@ -74,7 +72,7 @@ static cudaError_t add_step_times(struct cuda_stream *stream, enum cuda_step fir
 }
 
 /* The GPU limits each piece of a packet. This limits the packet. */
-static void apply_quota(struct cuda_stream *stream, struct batch *batch)
+static void apply_quota(struct cuda_stream *stream, weir_batch *batch)
 {
     const uint32_t max_per_packet = stream->rabin->settings.max_per_packet;
     if (max_per_packet == 0)
@@ -89,11 +87,11 @@ static void apply_quota(struct cuda_stream *stream, struct batch *batch)
     batch->hit_count = kept;
 }
 
-cudaError_t cuda_stream_fingerprint(struct cuda_stream *stream, struct batch *batch)
+cudaError_t cuda_stream_fingerprint(struct cuda_stream *stream, weir_batch *batch)
 {
     /* A later part finds its packets and their plan still on the device. */
-    const enum cuda_step first = batch->part == 0 ? STEP_METADATA_COPY : STEP_KERNEL;
-    if (batch->part == 0)
+    const enum cuda_step first = batch->resumes ? STEP_KERNEL : STEP_METADATA_COPY;
+    if (!batch->resumes)
         RETURN_IF_CUDA_FAILS(describe(stream, batch));
     for (enum cuda_step step = first; step <= STEP_KERNEL; step++)
         RETURN_IF_CUDA_FAILS(enqueue_timed(stream, batch, step));

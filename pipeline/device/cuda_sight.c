@@ -24,9 +24,21 @@ static void remember(const struct history *history, const weir_packets *packets,
     }
 }
 
-cudaError_t cuda_stream_sight(struct cuda_stream *stream, const struct block *block,
-                              const weir_dedup *dedup, const struct secret *secret)
+/* Each run draws a new one, so a word of it tells them apart. */
+static cudaError_t load_secret(struct cuda_stream *stream, const struct secret *secret)
 {
+    if (stream->secret.memory && stream->secret_mark == secret->head[0])
+        return cudaSuccess;
+    RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->secret, ON_DEVICE, sizeof *secret));
+    stream->secret_mark = secret->head[0];
+    return cudaMemcpyAsync(stream->secret.memory, secret, sizeof *secret, cudaMemcpyHostToDevice,
+                           stream->stream);
+}
+
+cudaError_t cuda_stream_sight(struct cuda_stream *stream, weir_batch *batch,
+                              const weir_dedup *dedup)
+{
+    const struct block *block = batch->block;
     const weir_packets uploaded = cuda_uploaded_view(block);
     const weir_packets *packets = &uploaded;
     RETURN_IF_CUDA_FAILS(cuda_stream_reserve_data(stream, block));
@@ -34,7 +46,8 @@ cudaError_t cuda_stream_sight(struct cuda_stream *stream, const struct block *bl
         cuda_reserve(&stream->host_frames, ON_HOST, packets->count * sizeof(struct gpu_packet)));
     RETURN_IF_CUDA_FAILS(
         cuda_reserve(&stream->host_sightings, ON_HOST, packets->count * sizeof(struct sighting)));
-    RETURN_IF_CUDA_FAILS(cuda_stream_upload(stream, block));
+    RETURN_IF_CUDA_FAILS(load_secret(stream, &dedup->secret));
+    RETURN_IF_CUDA_FAILS(cuda_stream_upload(stream, batch));
     gpu_packets_pack(stream->host_frames.memory, packets, cuda_upload_begin(block));
 
     const struct gpu_sight job = {
@@ -42,7 +55,7 @@ cudaError_t cuda_stream_sight(struct cuda_stream *stream, const struct block *bl
         .packets = stream->host_frames.memory,
         .count = packets->count,
         .rule = dedup->rule.key,
-        .secret = secret,
+        .secret = stream->secret.memory,
         .sightings = stream->host_sightings.memory,
     };
     RETURN_IF_CUDA_FAILS(gpu_sight(&job, stream->stream));

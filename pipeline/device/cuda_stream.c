@@ -80,6 +80,11 @@ void cuda_stream_close(struct cuda_stream *stream)
     cuda_release(&stream->workspace, ON_DEVICE);
     cuda_release(&stream->totals, ON_DEVICE);
     cuda_release(&stream->hits, ON_DEVICE);
+    cuda_release(&stream->secret, ON_DEVICE);
+    for (size_t i = 0; i < SHELVES; i++) {
+        cuda_release(&stream->host_shelves[i], ON_HOST);
+        cuda_release(&stream->shelves[i], ON_DEVICE);
+    }
     for (size_t i = 0; i < 2 * CUDA_STEPS; i++)
         if (stream->step_events[i / 2][i % 2])
             cudaEventDestroy(stream->step_events[i / 2][i % 2]);
@@ -99,8 +104,12 @@ cudaError_t cuda_stream_reserve_data(struct cuda_stream *stream, const struct bl
     return reserve_data(stream, block->data_end - cuda_upload_begin(block));
 }
 
-cudaError_t cuda_stream_upload(struct cuda_stream *stream, const struct block *block)
+cudaError_t cuda_stream_upload(struct cuda_stream *stream, weir_batch *batch)
 {
+    if (batch->is_uploaded)
+        return cudaSuccess;
+    batch->is_uploaded = true;
+    const struct block *block = batch->block;
     const struct data_range whole = {cuda_upload_begin(block), block->data_end};
     const struct data_range *extents = block->extents ? block->extents : &whole;
     uint8_t *to = stream->data.memory;
@@ -116,8 +125,7 @@ cudaError_t cuda_stream_upload(struct cuda_stream *stream, const struct block *b
 weir_packets cuda_uploaded_view(const struct block *block)
 {
     weir_packets packets = block->packets;
-    if (block->extents)
-        packets.offset = block->packed_offset;
+    packets.offset = block_uploaded_offsets(block);
     return packets;
 }
 

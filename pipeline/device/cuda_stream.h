@@ -27,6 +27,9 @@ struct cuda_stream {
     cudaEvent_t step_events[CUDA_STEPS][2];
     struct cuda_buffer host_frames, host_totals, host_sightings, host_matches;
     struct cuda_buffer frames, data, workspace, totals, hits;
+    struct cuda_buffer secret;
+    uint64_t secret_mark;
+    struct cuda_buffer host_shelves[SHELVES], shelves[SHELVES];
 
     struct gpu_batch batch;
     uint32_t next_hit;
@@ -46,7 +49,8 @@ uint32_t cuda_upload_begin(const struct block *block);
 weir_packets cuda_uploaded_view(const struct block *block);
 cudaError_t cuda_stream_reserve_data(struct cuda_stream *stream, const struct block *block);
 cudaError_t cuda_stream_reserve_frames(struct cuda_stream *stream, size_t count);
-cudaError_t cuda_stream_upload(struct cuda_stream *stream, const struct block *block);
+/* Does nothing for a batch that is uploaded. */
+cudaError_t cuda_stream_upload(struct cuda_stream *stream, weir_batch *batch);
 
 /* Sleeps until all that is queued has ended. */
 cudaError_t cuda_stream_wait(struct cuda_stream *stream);
@@ -56,10 +60,20 @@ weir_status cuda_check(cudaError_t failure, const char *action, weir_error *erro
 /* The same for the outcome of a batch's trip. */
 weir_status cuda_end_trip(struct cuda_stream *stream, cudaError_t failure, weir_error *error);
 
-/* As in struct device_ops. `secret` is on the device. */
-cudaError_t cuda_stream_fingerprint(struct cuda_stream *stream, struct batch *batch);
-cudaError_t cuda_stream_sight(struct cuda_stream *stream, const struct block *block,
-                              const weir_dedup *dedup, const struct secret *secret);
+/* Makes the device the thread's current GPU, and finds the batch's stream. */
+cudaError_t cuda_enter(struct device *device, const weir_batch *batch, struct cuda_stream **stream);
+
+/* As in struct device_ops. */
+cudaError_t cuda_stream_fingerprint(struct cuda_stream *stream, weir_batch *batch);
+cudaError_t cuda_stream_sight(struct cuda_stream *stream, weir_batch *batch,
+                              const weir_dedup *dedup);
+weir_status cuda_upload(struct device *device, weir_batch *batch, weir_view *view,
+                        weir_error *error);
+weir_status cuda_reserve_shelf(struct device *device, weir_batch *batch, enum shelf shelf,
+                               size_t size, void **host, void **remote, weir_error *error);
+weir_status cuda_copy_shelf(struct device *device, weir_batch *batch, enum shelf shelf, size_t size,
+                            enum copy_way way, weir_error *error);
+weir_status cuda_wait(struct device *device, weir_batch *batch, weir_error *error);
 weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan *plan, int ordinal,
                               uint32_t streams, weir_error *error);
 

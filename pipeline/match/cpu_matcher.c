@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "io/memory.h"
+#include "pipeline/batch.h"
 #include "pipeline/match/host_ring.h"
-#include "pipeline/stage.h"
 
 enum {
     PROBES_AHEAD = 64,
@@ -16,7 +16,7 @@ enum {
     MAX_LEAD_GAP = 16 * LINE
 };
 
-_Static_assert(MAX_SHARDS <= 1 << INDEX_MIN_BITS, "each shard has a bucket");
+_Static_assert(WEIR_MAX_SHARDS <= 1 << INDEX_MIN_BITS, "each shard has a bucket");
 _Static_assert((int)BLOCK_PADDING >= (int)RABIN_PADDING, "kernels read around the bytes");
 
 /* The keys with the same top bits. Its table grows in place, within its share of the memory. */
@@ -31,7 +31,7 @@ struct cpu_matcher {
     anchor_lister *list_anchors;
     struct host_ring ring;
     struct index_bucket *buckets;
-    struct index_shard shards[MAX_SHARDS];
+    struct index_shard shards[WEIR_MAX_SHARDS];
     uint64_t unbroken_begin, unbroken_end; /* the latest blocks; the first shard keeps these */
     uint8_t *segments[];
 };
@@ -39,7 +39,7 @@ struct cpu_matcher {
 struct scratch {
     uint64_t history; /* as in struct cover */
     uint32_t count;
-    uint32_t shard_begin[MAX_SHARDS + 1];
+    uint32_t shard_begin[WEIR_MAX_SHARDS + 1];
     /* The leads by shard, which are those below if there is one shard, and otherwise follow them.
      * Until the index answers, their distances are keys. */
     struct lead *probes;
@@ -76,10 +76,10 @@ static void sort_by_shard(const struct match_plan *plan, struct scratch *scratch
     if (shard_bits == 0)
         return;
 
-    uint32_t next[MAX_SHARDS] = {0};
+    uint32_t next[WEIR_MAX_SHARDS] = {0};
     for (uint32_t i = 0; i < count; i++)
         next[index_bucket_of(shape, shard_bits, scratch->leads[i].distance)]++;
-    for (uint32_t shard = 0; shard < MAX_SHARDS; shard++) {
+    for (uint32_t shard = 0; shard < WEIR_MAX_SHARDS; shard++) {
         scratch->shard_begin[shard + 1] = scratch->shard_begin[shard] + next[shard];
         next[shard] = scratch->shard_begin[shard];
     }

@@ -17,6 +17,7 @@
 enum { MAX_BATCH_SIZE = 4 << 20 }; /* larger ones only take memory */
 
 struct stream_decoder {
+    weir_source *source;
     weir_output *output; /* or NULL */
     uint64_t reach;
     size_t block_capacity;
@@ -38,82 +39,78 @@ struct decode_work {
     struct match matches[];
 };
 
-static const struct encoded_block *block_of(const struct batch *batch)
+static const struct encoded_block *block_of(const weir_batch *batch)
 {
     return (const struct encoded_block *)batch->block;
 }
 
-static weir_status start(const struct job *job, size_t batch_size, uint32_t batch_count,
-                         weir_error *error)
+static weir_status start(void *context, weir_stage_plan *plan, weir_error *error)
 {
-    struct stream_decoder *decoder = job->state;
-    decoder->reach = encoded_source_reach(job->source);
-    decoder->block_capacity = encoded_block_capacity(batch_size);
-    if (!host_ring_open(&decoder->ring, decoder->reach + decoder->block_capacity * batch_count))
+    struct stream_decoder *decoder = context;
+    decoder->reach = encoded_source_reach(decoder->source);
+    decoder->block_capacity = encoded_block_capacity(plan->batch_size);
+    if (!host_ring_open(&decoder->ring,
+                        decoder->reach + decoder->block_capacity * plan->batch_count))
         return cache_lacks_memory(decoder->reach, error);
     return WEIR_OK;
 }
 
-static weir_status check_content(const struct job *job, const struct encoded_frame *frame,
-                                 struct decode_work *work)
+static weir_status check_content(const struct stream_decoder *decoder,
+                                 const struct encoded_frame *frame, struct decode_work *work)
 {
-    const struct stream_decoder *decoder = job->state;
     if (frame_has_its_content(&decoder->ring, frame, work->spare))
         return WEIR_OK;
-    return encoded_frame_refuse(job->source, frame, "a frame's decoded bytes fail their check",
+    return encoded_frame_refuse(decoder->source, frame, "a frame's decoded bytes fail their check",
                                 &work->fault);
 }
 
-static weir_status run_frame(const struct job *job, const struct encoded_frame *frame,
-                             struct frame_work *own, struct decode_work *work)
+static weir_status run_frame(const struct stream_decoder *decoder,
+                             const struct encoded_frame *frame, struct frame_work *own,
+                             struct decode_work *work)
 {
-    const struct stream_decoder *decoder = job->state;
-    if (encoded_frame_load(job->source, frame, &work->fault))
+    if (encoded_frame_load(decoder->source, frame, &work->fault))
         return work->fault.status;
     host_ring_prepare(&decoder->ring, frame->position, frame->size);
     const char *nonsense =
         frame_unpack(&decoder->ring, decoder->reach, frame, own->waiting, &own->match_count);
     if (nonsense)
-        return encoded_frame_refuse(job->source, frame, nonsense, &work->fault);
+        return encoded_frame_refuse(decoder->source, frame, nonsense, &work->fault);
 
     /* Pairs with the release in settle. */
     const uint64_t settled = atomic_load_explicit(&decoder->settled, memory_order_acquire);
     own->waiting_count =
         frame_copy_matches(&decoder->ring, frame, own->waiting, own->match_count, settled);
-    return own->waiting_count == 0 ? check_content(job, frame, work) : WEIR_OK;
+    return own->waiting_count == 0 ? check_content(decoder, frame, work) : WEIR_OK;
 }
 
-static weir_status run_batch(const struct job *job, uint32_t stream, struct batch *batch,
-                             weir_error *error)
+static weir_status run_batch(void *context, weir_batch *batch, weir_error *error)
 {
-    (void)stream;
-    const struct stream_decoder *decoder = job->state;
+    const struct stream_decoder *decoder = context;
     const size_t list_size = decoder->block_capacity / MIN_LISTED_SIZE * sizeof(struct match);
     /* Not batch_reserve, whose zeroing could touch it all. */
-    if (!batch->stage_memory &&
-        !(batch->stage_memory = malloc(sizeof(struct decode_work) + list_size)))
+    struct room *room = &batch->rooms[batch->stage];
+    if (!room->memory && !(room->memory = malloc(sizeof(struct decode_work) + list_size)))
         return weir_fail_errno(error, "cannot hold a batch's matches");
 
     const struct encoded_block *block = block_of(batch);
-    struct decode_work *work = batch->stage_memory;
+    struct decode_work *work = batch_stage_memory(batch);
     struct match *unused = work->matches;
     for (work->good_frames = 0; work->good_frames < block->frame_count; work->good_frames++) {
         struct frame_work *own = &work->frames[work->good_frames];
         own->waiting = unused;
-        if (run_frame(job, &block->frames[work->good_frames], own, work))
+        if (run_frame(decoder, &block->frames[work->good_frames], own, work))
             break;
         unused += own->waiting_count;
     }
     return WEIR_OK;
 }
 
-static weir_status settle(const struct job *job, uint32_t shard, struct batch *batch,
-                          weir_error *error)
+static weir_status settle(void *context, weir_batch *batch, uint32_t shard, weir_error *error)
 {
     (void)shard, (void)error;
-    struct stream_decoder *decoder = job->state;
+    struct stream_decoder *decoder = context;
     const struct encoded_block *block = block_of(batch);
-    const struct decode_work *work = batch->stage_memory;
+    const struct decode_work *work = batch_stage_memory(batch);
     for (uint32_t i = 0; i < work->good_frames; i++)
         frame_copy_matches(&decoder->ring, &block->frames[i], work->frames[i].waiting,
                            work->frames[i].waiting_count, UINT64_MAX);
@@ -122,20 +119,22 @@ static weir_status settle(const struct job *job, uint32_t shard, struct batch *b
     return WEIR_OK;
 }
 
-static void finish(const struct job *job, struct batch *batch)
+static weir_status finish(void *decoder, weir_batch *batch, weir_error *error)
 {
-    struct decode_work *work = batch->stage_memory;
+    (void)error;
+    struct decode_work *work = batch_stage_memory(batch);
     for (uint32_t i = 0; i < work->good_frames; i++)
         if (work->frames[i].waiting_count > 0 &&
-            check_content(job, &block_of(batch)->frames[i], work))
+            check_content(decoder, &block_of(batch)->frames[i], work))
             work->good_frames = i;
+    return WEIR_OK;
 }
 
-static weir_status deliver(const struct job *job, const struct batch *batch, weir_error *error)
+static weir_status deliver(void *context, weir_batch *batch, weir_error *error)
 {
-    const struct stream_decoder *decoder = job->state;
+    const struct stream_decoder *decoder = context;
     const struct encoded_block *block = block_of(batch);
-    const struct decode_work *work = batch->stage_memory;
+    const struct decode_work *work = batch_stage_memory(batch);
     size_t size = 0;
     uint64_t literal_size = 0;
     uint64_t matches = 0;
@@ -150,9 +149,9 @@ static weir_status deliver(const struct job *job, const struct batch *batch, wei
         output_compress_only_once(decoder->output, parts->iov_base, parts->iov_len);
     if (decoder->output && weir_output_write_parts(decoder->output, parts, 2, error))
         return error->status;
-    counter_add(job->counters, WEIR_OUTPUT_BYTES, size);
-    counter_add(job->counters, WEIR_MATCHES, matches);
-    counter_add(job->counters, WEIR_REDUNDANT_BYTES, size - literal_size);
+    counter_add(batch->job->counters, WEIR_OUTPUT_BYTES, size);
+    counter_add(batch->job->counters, WEIR_MATCHES, matches);
+    counter_add(batch->job->counters, WEIR_REDUNDANT_BYTES, size - literal_size);
 
     if (work->good_frames == block->frame_count)
         return WEIR_OK;
@@ -163,25 +162,21 @@ static weir_status deliver(const struct job *job, const struct batch *batch, wei
 weir_status weir_engine_decode(weir_engine *engine, weir_source *source, weir_output *output,
                                weir_error *error)
 {
-    static const struct stage stage = {
-        .takes = BLOCKS_OF_FRAMES,
+    struct stream_decoder decoder = {.source = source, .output = output};
+    const weir_stage stage = {
+        .name = "decode",
+        .context = &decoder,
+        .cpu = run_batch,
         .start = start,
-        .run = run_batch,
         .settle = settle,
         .finish = finish,
-        .deliver = deliver,
+        .commit = deliver,
     };
-    struct stream_decoder decoder = {.output = output};
-    struct job job = {.stage = &stage, .shards = 1, .state = &decoder};
+    struct job job = {.takes = BLOCKS_OF_FRAMES, .stages = &stage, .stage_count = 1};
     if (engine_plan_job(engine, source, NULL, &job, error))
         return error->status;
-
-    /* The threads that read do all the work, whatever the engine's device. */
-    static const struct device_ops no_ops;
-    struct device host = {.ops = &no_ops, .streams = job.threads, .runs_in_place = true};
-    job.device = &host;
     job.batch_size = MIN(encoded_block_capacity(job.batch_size), MAX_BATCH_SIZE);
-    const weir_status status = run_job(&job, error);
+    const weir_status status = run_job(job, error);
     host_ring_close(&decoder.ring);
     return status;
 }

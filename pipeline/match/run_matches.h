@@ -29,7 +29,7 @@ static inline size_t match_batch_size(const struct job *job)
     return units_in(smaller(MAX_MATCH_BATCH, job->batch_size)) * BYTE_UNIT;
 }
 
-/* As run_job; it sets the stage, the shards and the state. It adds to WEIR_MATCHES and
+/* As run_job; it sets the stage. It adds to WEIR_MATCHES and
  * WEIR_REDUNDANT_BYTES. It may share the device with another run. */
 weir_status run_matches(struct job job, const weir_match_options *options,
                         const struct match_sink *sink, weir_error *error);

@@ -17,7 +17,8 @@ struct weir_queue {
     weir_engine *engine;
     weir_dedup *dedup;
     struct cutting cutting;
-    void *pinned; /* by the queue */
+    struct device *gpu; /* that pins for them all; NULL on the CPU */
+    void *pinned;       /* by the queue */
     pthread_t thread;
 
     /* Guards the rest. The scheduler's lock may be taken inside it, and never the other way. */
@@ -123,13 +124,16 @@ weir_status weir_queue_open(weir_queue **queue, weir_engine *engine, weir_dedup 
         return error->status;
     weir_queue *opened = malloc(sizeof *opened);
     struct piece *pieces = calloc(FIRST_CAPACITY, sizeof *pieces);
+    const weir_backend backend = engine_backend(engine);
+    const bool is_on_cpu = backend == WEIR_BACKEND_AUTO || backend == WEIR_BACKEND_CPU;
     if (opened && pieces) {
         *opened = (weir_queue){
-            .source.ops = &ops,
+            .source = {.ops = &ops, .keeps_to_cpu = is_on_cpu},
             .engine = engine,
             .dedup = dedup,
-            .cutting.batch_size = weir_engine_get(engine, WEIR_BATCH_SIZE),
-            .cutting.gaps_are_free = engine_device(engine)->runs_in_place,
+            .cutting.batch_size = engine_batch_size(engine),
+            .cutting.gaps_are_free = is_on_cpu,
+            .gpu = is_on_cpu ? NULL : engine_fleet(engine)->gpus[0],
             .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
             .has_news = PTHREAD_COND_INITIALIZER,
             .pieces = pieces,
@@ -150,8 +154,8 @@ weir_status weir_queue_lend(weir_queue *queue, void *memory, size_t size, weir_e
     if (queue->cutting.lent || queue->submitted > 0 || !memory || size == 0)
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
                          "a queue takes one range of memory, before its first submission");
-    struct device *device = engine_device(queue->engine);
-    if (device->ops->pin && !device->ops->is_pinned(device, memory)) {
+    struct device *device = queue->gpu;
+    if (device && !device->ops->is_pinned(device, memory)) {
         if (device->ops->pin(device, memory, size, error))
             return error->status;
         queue->pinned = memory;
@@ -254,7 +258,7 @@ weir_status weir_queue_close(weir_queue *queue, weir_error *error)
     pthread_mutex_unlock(&queue->lock);
     pthread_join(queue->thread, NULL);
 
-    struct device *device = engine_device(queue->engine);
+    struct device *device = queue->gpu;
     if (queue->pinned)
         device->ops->unpin(device, queue->pinned);
     const weir_status status = queue->error.status;

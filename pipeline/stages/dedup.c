@@ -1,44 +1,58 @@
 /* Deduplicates batches. A device makes the sightings, and the host's shards judge them. */
-#include "pipeline/dedup/dedup.h"
+#include "pipeline/stages/dedup.h"
 
-#include "pipeline/job.h"
+#include <sys/param.h>
+
+#include "pipeline/dedup/dedup.h"
+#include "pipeline/run.h"
+
+enum { FEW_THREADS = 4 };
 
 /* A batch's candidates, sorted by shard. Its verdicts follow them. */
 struct dockets {
-    uint32_t shard_begin[MAX_SHARDS + 2];
+    uint32_t shard_begin[WEIR_MAX_SHARDS + 2];
     _Alignas(16) struct candidate candidates[];
 };
 
-static uint64_t position_of(const struct batch *batch)
+static uint64_t position_of(const weir_batch *batch)
 {
     return batch->block->packets.first_number - 1;
 }
 
-static weir_status admit(const struct job *job, struct batch *batch, weir_error *error)
+static weir_status start(void *dedup, weir_stage_plan *plan, weir_error *error)
 {
+    /* Settling is under half of the work, and each shard costs something for every batch. */
+    const uint32_t shards = plan->threads <= FEW_THREADS ? plan->threads : plan->threads / 2 + 2;
+    plan->shards = MIN(shards, WEIR_MAX_SHARDS);
+    return dedup_start(dedup, plan->shards, error);
+}
+
+static weir_status admit(void *context, weir_batch *batch, weir_error *error)
+{
+    weir_dedup *dedup = context;
     const weir_packets *packets = &batch->block->packets;
-    if (!history_admit(&job->dedup->history, packets->time, sizeof *packets->time, packets->count))
+    if (!history_admit(&dedup->history, packets->time, sizeof *packets->time, packets->count))
         return dedup_lacks_memory(error);
     return WEIR_OK;
 }
 
-static weir_verdict *own_verdicts(const struct batch *batch)
+static weir_verdict *own_verdicts(const weir_batch *batch)
 {
-    struct dockets *dockets = batch->stage_memory;
-    return (weir_verdict *)(dockets->candidates + batch->stage_capacity);
+    struct dockets *dockets = batch_stage_memory(batch);
+    return (weir_verdict *)(dockets->candidates + batch->rooms[batch->stage].capacity);
 }
 
 /* A counting sort, with a last pile for the packets that need no verdict. */
-static void sort_by_shard(const weir_dedup *dedup, struct batch *batch)
+static void sort_by_shard(const weir_dedup *dedup, weir_batch *batch)
 {
-    struct dockets *dockets = batch->stage_memory;
+    struct dockets *dockets = batch_stage_memory(batch);
     const uint32_t count = batch->block->packets.count;
     const uint32_t shards = dedup->shard_count;
     /* The verdicts' memory is free until they are cleared. */
     struct ticket {
         uint32_t tag, pile, rank;
     } *tickets = (struct ticket *)own_verdicts(batch);
-    uint32_t sizes[MAX_SHARDS + 1] = {0};
+    uint32_t sizes[WEIR_MAX_SHARDS + 1] = {0};
     for (uint32_t i = 0; i < count;) {
         const struct sighting *sighting = history_at(&dedup->history, position_of(batch) + i);
         const uint32_t end = i + history_run(&dedup->history, position_of(batch) + i, count - i);
@@ -56,25 +70,28 @@ static void sort_by_shard(const weir_dedup *dedup, struct batch *batch)
             (struct candidate){i, tickets[i].tag};
 }
 
-static weir_status run(const struct job *job, uint32_t stream, struct batch *batch,
-                       weir_error *error)
+static weir_status sight(void *context, weir_batch *batch, weir_error *error)
 {
-    if (!batch_reserve(batch, sizeof(struct dockets),
+    weir_dedup *dedup = context;
+    const uint32_t count = batch->block->packets.count;
+    if (!batch_reserve(batch, batch->stage, sizeof(struct dockets),
                        sizeof(struct candidate) + sizeof(weir_verdict)))
         return dedup_lacks_memory(error);
-    history_prepare(&job->dedup->history, position_of(batch), batch->block->packets.count);
-    if (job->device->ops->sight(job->device, stream, batch->block, job->dedup, error))
+    history_prepare(&dedup->history, position_of(batch), count);
+    if (batch->device->ops->sight(batch->device, batch, dedup, error))
         return error->status;
-    sort_by_shard(job->dedup, batch);
+    sort_by_shard(dedup, batch);
     batch->verdicts = batch->block->verdicts ? batch->block->verdicts : own_verdicts(batch);
-    memset(batch->verdicts, 0, batch->block->packets.count * sizeof *batch->verdicts);
+    memset(batch->verdicts, 0, count * sizeof *batch->verdicts);
+    batch->attachments[batch->stage] =
+        (weir_attachment){batch->verdicts, count, sizeof *batch->verdicts};
     return WEIR_OK;
 }
 
-static weir_status settle(const struct job *job, uint32_t shard, struct batch *batch,
-                          weir_error *error)
+static weir_status judge(void *context, weir_batch *batch, uint32_t shard, weir_error *error)
 {
-    const struct dockets *dockets = batch->stage_memory;
+    weir_dedup *dedup = context;
+    const struct dockets *dockets = batch_stage_memory(batch);
     const struct docket docket = {
         .first = position_of(batch),
         .end = position_of(batch) + batch->block->packets.count,
@@ -82,12 +99,59 @@ static weir_status settle(const struct job *job, uint32_t shard, struct batch *b
         .count = dockets->shard_begin[shard + 1] - dockets->shard_begin[shard],
         .verdicts = batch->verdicts,
     };
-    return dedup_judge(job->dedup, &job->dedup->shards[shard], docket, error);
+    return dedup_judge(dedup, &dedup->shards[shard], docket, error);
 }
 
-static void retire(const struct job *job, const struct batch *batch)
+static weir_status drop_duplicates(void *dedup, weir_batch *batch, weir_error *error)
 {
-    dedup_retire(job->dedup, position_of(batch) + batch->block->packets.count);
+    (void)dedup;
+    weir_view view;
+    if (weir_batch_view(batch, &view, error))
+        return error->status;
+    const weir_verdict *verdicts = batch->verdicts;
+    for (uint32_t i = 0; i < view.packets.count; i++)
+        view.keep[i] = verdicts[i].is_duplicate ? 0 : view.keep[i];
+    return WEIR_OK;
 }
 
-const struct stage dedup_stage = {.admit = admit, .run = run, .settle = settle, .retire = retire};
+static weir_status retire(void *dedup, weir_batch *batch, weir_error *error)
+{
+    (void)error;
+    dedup_retire(dedup, position_of(batch) + batch->block->packets.count);
+    return WEIR_OK;
+}
+
+static void stop(void *dedup)
+{
+    dedup_stop(dedup);
+}
+
+weir_stage weir_dedup_stage(weir_dedup *dedup)
+{
+    return (weir_stage){
+        .name = "dedup",
+        .context = dedup,
+        .cpu = sight,
+        .cuda = sight,
+        .start = start,
+        .admit = admit,
+        .settle = judge,
+        .finish = drop_duplicates,
+        .commit = retire,
+        .stop = stop,
+    };
+}
+
+bool is_dedup_stage(const weir_stage *stage)
+{
+    return stage->start == start;
+}
+
+weir_status run_dedup(struct job job, weir_dedup *dedup, weir_error *error)
+{
+    weir_stage stage = weir_dedup_stage(dedup);
+    stage.finish = NULL;
+    job.stages = &stage;
+    job.stage_count = 1;
+    return run_job(job, error);
+}

@@ -1,7 +1,12 @@
-/* Finds a batch's hits, tallies them and renders them. */
+/* Finds a batch's hits, a part at a time, and tallies them. */
+#include "pipeline/stages/fingerprint.h"
+
+#include <string.h>
+#include <sys/param.h>
+
 #include "pipeline/job.h"
 
-static void tally_hits(struct batch *batch)
+static void tally_hits(weir_batch *batch)
 {
     uint64_t fingerprints_xor = 0;
     for (size_t i = 0; i < batch->hit_count; i++)
@@ -10,26 +15,42 @@ static void tally_hits(struct batch *batch)
     batch->tally.fingerprints += batch->hit_count;
 }
 
-static weir_status run(const struct job *job, uint32_t stream, struct batch *batch,
-                       weir_error *error)
+/* A batch that has changed streams starts again, and passes over the hits that it has given. */
+static weir_status scan(void *context, weir_batch *batch, weir_error *error)
 {
-    if (job->device->ops->fingerprint(job->device, stream, batch, error))
-        return error->status;
+    (void)context;
+    uint64_t given = batch->resumes ? 0 : batch->earlier_hits;
+    do {
+        if (batch->device->ops->fingerprint(batch->device, batch, error))
+            return error->status;
+        batch->resumes = true;
+        const size_t passed = MIN(given, batch->hit_count);
+        given -= passed;
+        batch->hit_count -= passed;
+        if (passed > 0)
+            memmove(batch->hits, batch->hits + passed, batch->hit_count * sizeof(weir_hit));
+    } while (given > 0 && batch->has_more);
     tally_hits(batch);
-    if (job->sink && job->sink->render) {
-        weir_results results = batch_results(batch);
-        batch->rendered_size = job->sink->render(job->sink->context, &results, batch->rendered);
-    }
     return WEIR_OK;
 }
 
-static void retire(const struct job *job, const struct batch *batch)
+static weir_status count(void *context, weir_batch *batch, weir_error *error)
 {
-    struct counters *counters = job->counters;
+    (void)context, (void)error;
+    struct counters *counters = batch->job->counters;
     counter_add(counters, WEIR_PAYLOAD_BYTES, batch->payload_bytes);
     counter_add(counters, WEIR_FINGERPRINTS, batch->tally.fingerprints);
     counter_set(counters, WEIR_FINGERPRINTS_XOR,
                 counter_get(counters, WEIR_FINGERPRINTS_XOR) ^ batch->tally.fingerprints_xor);
+    return WEIR_OK;
 }
 
-const struct stage fingerprint_stage = {.run = run, .retire = retire, .gives_hits = true};
+weir_stage weir_fingerprint_stage(void)
+{
+    return (weir_stage){.name = "fingerprint", .cpu = scan, .cuda = scan, .commit = count};
+}
+
+bool is_fingerprint_stage(const weir_stage *stage)
+{
+    return stage->cpu == scan || stage->cuda == scan;
+}

@@ -10,6 +10,8 @@ struct match_run {
     struct match_plan plan;
     struct matcher *matcher;
     const struct match_sink *sink;
+    struct device *device;
+    bool is_on_gpu;
 };
 
 /* A batch's memory. The sink's part and the matcher's follow the matches. */
@@ -20,56 +22,62 @@ struct match_work {
     struct match matches[];
 };
 
-static weir_status start(const struct job *job, size_t batch_size, uint32_t batch_count,
-                         weir_error *error)
+static weir_status start(void *context, weir_stage_plan *plan, weir_error *error)
 {
-    struct match_run *run = job->state;
-    run->plan.batch_size = (uint32_t)batch_size;
-    run->plan.ring_size = run->plan.reach + (uint64_t)batch_size * batch_count;
-    return job->device->ops->open_matcher(job->device, &run->plan, &run->matcher, error);
+    struct match_run *run = context;
+    run->plan.batch_size = (uint32_t)plan->batch_size;
+    run->plan.ring_size = run->plan.reach + (uint64_t)plan->batch_size * plan->batch_count;
+    /* A GPU keeps its own order. */
+    plan->shards = run->is_on_gpu ? 0 : 1U << run->plan.shard_bits;
+    return run->device->ops->open_matcher(run->device, &run->plan, &run->matcher, error);
+}
+
+static void stop(void *context)
+{
+    const struct match_run *run = context;
+    run->matcher->ops->close(run->matcher);
 }
 
 /* Here and not in `run`, since a matcher may count on every block that starts reaching it. */
-static weir_status admit(const struct job *job, struct batch *batch, weir_error *error)
+static weir_status admit(void *context, weir_batch *batch, weir_error *error)
 {
-    const struct match_run *run = job->state;
+    const struct match_run *run = context;
     const size_t list_size = run->plan.batch_size / MIN_MATCH * sizeof(struct match);
     const size_t rendered_size = roundup(
         units_in(run->plan.batch_size) * run->sink->rendered_per_unit, sizeof(struct match));
     const size_t size =
         sizeof(struct match_work) + list_size + rendered_size + run->matcher->scratch_size;
-    if (!batch_reserve(batch, size, 0))
+    if (!batch_reserve(batch, batch->stage, size, 0))
         return weir_fail_errno(error, "cannot hold a batch's matches");
 
-    struct match_work *work = batch->stage_memory;
+    struct match_work *work = batch_stage_memory(batch);
     uint8_t *rendered = (uint8_t *)work->matches + list_size;
     work->rendered = rendered;
     work->list = (struct match_list){batch->block, work->matches, 0, rendered + rendered_size};
     return WEIR_OK;
 }
 
-static weir_status run_batch(const struct job *job, uint32_t stream, struct batch *batch,
-                             weir_error *error)
+static weir_status run_batch(void *context, weir_batch *batch, weir_error *error)
 {
-    const struct match_run *run = job->state;
-    struct match_work *work = batch->stage_memory;
-    return run->matcher->ops->run(run->matcher, stream, &work->list, error);
+    const struct match_run *run = context;
+    struct match_work *work = batch_stage_memory(batch);
+    return run->matcher->ops->run(run->matcher, batch->stream, &work->list, error);
 }
 
-static weir_status settle(const struct job *job, uint32_t shard, struct batch *batch,
-                          weir_error *error)
+static weir_status settle(void *context, weir_batch *batch, uint32_t shard, weir_error *error)
 {
     (void)error;
-    const struct match_run *run = job->state;
-    struct match_work *work = batch->stage_memory;
+    const struct match_run *run = context;
+    struct match_work *work = batch_stage_memory(batch);
     run->matcher->ops->settle(run->matcher, shard, &work->list);
     return WEIR_OK;
 }
 
-static void finish(const struct job *job, struct batch *batch)
+static weir_status finish(void *context, weir_batch *batch, weir_error *error)
 {
-    const struct match_run *run = job->state;
-    struct match_work *work = batch->stage_memory;
+    (void)error;
+    const struct match_run *run = context;
+    struct match_work *work = batch_stage_memory(batch);
     if (run->matcher->ops->finish)
         run->matcher->ops->finish(run->matcher, &work->list);
     work->matched_bytes = 0;
@@ -77,16 +85,17 @@ static void finish(const struct job *job, struct batch *batch)
         work->matched_bytes += work->matches[i].length;
     if (run->sink->render)
         run->sink->render(run->sink->context, &work->list, work->rendered);
+    return WEIR_OK;
 }
 
-static weir_status deliver(const struct job *job, const struct batch *batch, weir_error *error)
+static weir_status deliver(void *context, weir_batch *batch, weir_error *error)
 {
-    const struct match_sink *sink = ((const struct match_run *)job->state)->sink;
-    const struct match_work *work = batch->stage_memory;
+    const struct match_sink *sink = ((const struct match_run *)context)->sink;
+    const struct match_work *work = batch_stage_memory(batch);
     if (sink->deliver(sink->context, &work->list, work->rendered, error))
         return error->status;
-    counter_add(job->counters, WEIR_MATCHES, work->list.count);
-    counter_add(job->counters, WEIR_REDUNDANT_BYTES, work->matched_bytes);
+    counter_add(batch->job->counters, WEIR_MATCHES, work->list.count);
+    counter_add(batch->job->counters, WEIR_REDUNDANT_BYTES, work->matched_bytes);
     return WEIR_OK;
 }
 
@@ -99,7 +108,7 @@ uint64_t match_reach(const weir_match_options *chosen, const weir_source *source
 static uint32_t shard_bits_for(uint32_t threads)
 {
     uint32_t bits = 0;
-    while (3U << bits < 2 * threads && 2U << bits <= MAX_SHARDS)
+    while (3U << bits < 2 * threads && 2U << bits <= WEIR_MAX_SHARDS)
         bits++;
     return bits;
 }
@@ -107,15 +116,6 @@ static uint32_t shard_bits_for(uint32_t threads)
 weir_status run_matches(struct job job, const weir_match_options *options,
                         const struct match_sink *sink, weir_error *error)
 {
-    static const struct stage stage = {
-        .takes = BLOCKS_OF_BYTES,
-        .start = start,
-        .admit = admit,
-        .run = run_batch,
-        .settle = settle,
-        .finish = finish,
-        .deliver = deliver,
-    };
     weir_match_options chosen;
     if (match_options_choose(&chosen, options, DEFAULT_SELECT_BITS, error))
         return error->status;
@@ -126,13 +126,25 @@ weir_status run_matches(struct job job, const weir_match_options *options,
     run.plan.input_size = job.source->size;
     run.plan.shard_bits = shard_bits_for(job.threads);
 
-    job.stage = &stage;
-    job.state = &run;
+    run.is_on_gpu = job_starts_on_gpus(&job);
+    run.device = run.is_on_gpu ? job.fleet->gpus[0] : job.fleet->cpu;
+    const weir_stage stage = {
+        .name = "match",
+        .context = &run,
+        .cpu = run.is_on_gpu ? NULL : run_batch,
+        .cuda = run.is_on_gpu ? run_batch : NULL,
+        .start = start,
+        .admit = admit,
+        .settle = settle,
+        .finish = finish,
+        .commit = deliver,
+        .stop = stop,
+    };
+    job.takes = BLOCKS_OF_BYTES;
+    job.stages = &stage;
+    job.stage_count = 1;
+    job.needs_one_gpu = true;
     job.batch_size = match_batch_size(&job);
-    /* A device that is not the host keeps its own order. */
-    job.shards = job.device->runs_in_place ? 1U << run.plan.shard_bits : 0;
-    const weir_status status = run_job(&job, error);
-    if (run.matcher)
-        run.matcher->ops->close(run.matcher);
-    return status;
+    job.chooses_batch_size = false;
+    return run_job(job, error);
 }

@@ -204,7 +204,7 @@ static void gives_the_cause_of_a_failure(void **state)
     analyzer_open(&analyzer);
     weir_error *error = &analyzer.error;
     assert_ok(weir_engine_activate(analyzer.engine, error), error);
-    struct device *device = engine_device(analyzer.engine);
+    struct device *device = engine_fleet(analyzer.engine)->cpu;
     struct device_ops ops = *device->ops;
     ops.open_matcher = refuse_matcher;
     device->ops = &ops;

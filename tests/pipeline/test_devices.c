@@ -36,8 +36,7 @@ static weir_status open_device(const struct target *on, const struct rabin *rabi
                                struct collect_options *options, uint32_t streams, weir_error *error)
 {
     if (!on->is_cuda)
-        return cpu_open(&options->device, rabin, rabin_variant(on->variant), options->threads,
-                        error);
+        return cpu_open(&options->device, rabin, rabin_variant(on->variant), error);
     struct cuda_options cuda = on->cuda;
     cuda.streams = fixed_streams ? fixed_streams : streams;
     cuda.batch_size = options->batch_size;

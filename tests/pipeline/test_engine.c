@@ -17,7 +17,7 @@ static void settings_keep_to_their_ranges(void **state)
         weir_setting setting;
         uint64_t good, bad;
     } cases[] = {
-        {WEIR_BACKEND, WEIR_BACKEND_CUDA, 3},
+        {WEIR_BACKEND, WEIR_BACKEND_HYBRID, 4},
         {WEIR_ISA, WEIR_ISA_AVX512, 4},
         {WEIR_THREADS, 1024, 1025},
         {WEIR_STREAMS, 64, 65},

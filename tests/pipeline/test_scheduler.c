@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "pipeline/run.h"
 #include "tests/support/collect.h"
 #include "tests/support/fake_device.h"
+#include "tests/support/lone_device.h"
 #include "tests/support/mirrored.h"
 #include "tests/support/random_captures.h"
 
@@ -18,10 +18,7 @@ static struct collect_options on_fake(struct fake_device *fake, uint64_t *seed)
         .threads = random_between(seed, 1, 8),
         .batch_size = random_between(seed, 500, 6000),
     };
-    bool runs_in_place = random_between(seed, 0, 1);
-    fake_device_init(fake,
-                     runs_in_place ? options.threads : random_between(seed, 1, FAKE_MAX_STREAMS),
-                     runs_in_place);
+    fake_device_init(fake, random_between(seed, 0, 1) * random_between(seed, 1, FAKE_MAX_STREAMS));
     if (random_between(seed, 0, 1))
         fake->hits_in_a_part = random_between(seed, 1, 10);
     return options;
@@ -41,7 +38,7 @@ static struct bytes fake_hits_of(const struct built_capture *capture)
 static void assert_was_used_well(const struct fake_device *fake)
 {
     assert_false(fake->was_misused);
-    assert_null(fake->pinned);
+    assert_int_equal(fake->pinned, 0);
 }
 
 static void results_come_in_order_however_batches_end(void **state)
@@ -70,7 +67,7 @@ static void one_reader_keeps_every_stream_in_use(void **state)
     uint64_t seed = 2;
     struct built_capture capture = random_capture(&seed, 0, 2000);
     struct fake_device fake;
-    fake_device_init(&fake, STREAMS, false);
+    fake_device_init(&fake, STREAMS);
     struct collection found =
         collect(save_capture(&capture).text,
                 (struct collect_options){.device = &fake.device, .threads = 1, .batch_size = 1000});
@@ -82,7 +79,7 @@ static void one_reader_keeps_every_stream_in_use(void **state)
     built_capture_free(&capture);
 }
 
-static void a_failed_device_ends_the_run_with_nothing_wrong_delivered(void **state)
+static void a_failed_lone_device_ends_the_run_with_nothing_wrong_delivered(void **state)
 {
     (void)state;
     uint64_t seed = 3;
@@ -93,11 +90,11 @@ static void a_failed_device_ends_the_run_with_nothing_wrong_delivered(void **sta
         struct fake_device fake;
         struct collect_options options = on_fake(&fake, &seed);
         fake.failing_packet = random_between(&seed, 1, PACKETS);
-        fake.fails_to_pin = round == 0;
+        fake.fails_to_pin = round < 10 && fake.device.streams > 0;
         struct collection found = collect(path.text, options);
         assert_int_equal(found.status, WEIR_ERROR_DEVICE);
         assert_string_equal(found.error.message,
-                            round == 0 ? "the fake cannot pin" : "the fake failed");
+                            fake.fails_to_pin ? "the fake cannot pin" : "the fake failed");
         assert_true(found.keep.size < fake.failing_packet);
         assert_true(found.hits.size <= expected.size);
         assert_bytes_equal(found.hits,
@@ -134,14 +131,9 @@ static weir_status run_on(const char *path, struct collect_options options, cons
     assert_ok(weir_source_open_file(&source, path, NULL, error), error);
     if (options.limit)
         weir_source_set_limit(source, *options.limit);
-    const struct job job = {source,
-                            options.device,
-                            sink,
-                            counters,
-                            options.threads,
-                            options.batch_size,
-                            .stage = &fingerprint_stage};
-    weir_status status = run_job(&job, error);
+    const struct job job = {source, .sink = sink, .counters = counters, .threads = options.threads,
+                            .batch_size = options.batch_size};
+    weir_status status = run_on_lone_device(options.device, weir_fingerprint_stage(), job, error);
     weir_source_close(source);
     return status;
 }
@@ -239,15 +231,15 @@ static void shards_settle_in_order_until_the_device_fails(void **state)
         struct counters counters = {0};
         struct checking_sink checking = {.trace = trace};
         struct job job = {
-            .device = &fake.device,
             .sink = &(weir_sink){.context = &checking, .deliver = check_verdicts},
             .counters = &counters,
             .threads = options.threads,
             .batch_size = 4 * options.batch_size,
-            .dedup = dedup,
+            .is_chain = true,
         };
         assert_ok(weir_source_open_file(&job.source, trace->all.text, NULL, &error), &error);
-        assert_int_equal(run_dedup(job, &error), round % 2 ? WEIR_ERROR_DEVICE : WEIR_OK);
+        assert_int_equal(run_on_lone_device(&fake.device, weir_dedup_stage(dedup), job, &error),
+                         round % 2 ? WEIR_ERROR_DEVICE : WEIR_OK);
         weir_source_close(job.source);
         assert_int_equal(checking.wrong, 0);
         if (round % 2)
@@ -265,7 +257,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_come_in_order_however_batches_end),
         cmocka_unit_test(one_reader_keeps_every_stream_in_use),
-        cmocka_unit_test(a_failed_device_ends_the_run_with_nothing_wrong_delivered),
+        cmocka_unit_test(a_failed_lone_device_ends_the_run_with_nothing_wrong_delivered),
         cmocka_unit_test(a_failed_sink_ends_the_run_even_on_an_idle_pipe),
         cmocka_unit_test(a_limit_ends_the_run_on_an_idle_pipe_with_no_sink),
         cmocka_unit_test_setup_teardown(shards_settle_in_order_until_the_device_fails,

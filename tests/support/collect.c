@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "pipeline/device/cpu.h"
-#include "pipeline/run.h"
+#include "tests/support/lone_device.h"
 
 static void keep_packets(struct collection *collection, const weir_packets *packets)
 {
@@ -57,16 +57,12 @@ static void run(struct collection *collection, weir_source *source, struct colle
 {
     struct counters counters = {0};
     const weir_sink sink = collecting_sink(collection);
-    const struct job job = {source,
-                            options.device,
-                            &sink,
-                            &counters,
-                            options.threads,
-                            options.batch_size,
-                            .stage = &fingerprint_stage};
+    const struct job job = {source, .sink = &sink, .counters = &counters,
+                            .threads = options.threads, .batch_size = options.batch_size};
     if (options.limit)
         weir_source_set_limit(source, *options.limit);
-    collection->status = run_job(&job, &collection->error);
+    collection->status =
+        run_on_lone_device(options.device, weir_fingerprint_stage(), job, &collection->error);
     for (size_t i = 0; i < COUNTERS; i++)
         collection->counter[i] = counter_get(&counters, (weir_counter)i);
 }
@@ -84,7 +80,7 @@ struct collection collect(const char *path, struct collect_options options)
     if (!options.device) {
         weir_error error;
         rabin_init(&rabin, &(struct rabin_settings){RABIN_DEFAULT_POLYNOMIAL, 32, 8, 0, false});
-        assert_ok(cpu_open(&scalar, &rabin, rabin_variant(0), options.threads, &error), &error);
+        assert_ok(cpu_open(&scalar, &rabin, rabin_variant(0), &error), &error);
         options.device = scalar;
     }
     run(&collection, source, options);

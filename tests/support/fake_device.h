@@ -1,6 +1,6 @@
 /* A device that is slow at random, so that batches end out of order, and that fails on request.
- * A packet's hits are numbered from 0, and there are as many as its length modulo FAKE_HIT_MODULUS.
- */
+ * Its results are those of `real`. Without that, a packet's hits are numbered from 0, and there are
+ * as many as its length modulo FAKE_HIT_MODULUS. */
 #ifndef TESTS_SUPPORT_FAKE_DEVICE_H
 #define TESTS_SUPPORT_FAKE_DEVICE_H
 
@@ -12,22 +12,31 @@ enum { FAKE_HIT_MODULUS = 5, FAKE_MAX_STREAMS = 16 };
 
 struct fake_device {
     struct device device;
+    struct device *real; /* a CPU, or NULL */
     uint32_t hits_in_a_part;
+    uint32_t delay;          /* more microseconds for each step */
     uint64_t failing_packet; /* its batch fails; 0 for none */
+    uint64_t failing_step;   /* this one fails, and all after it; 0 for none */
     bool fails_to_pin;
 
     atomic_uint running, most_running;
-    atomic_bool
-        was_misused; /* a stream ran two batches at once, or results went to unpinned memory */
-    const uint8_t *pinned;
-    size_t pinned_size;
+    _Atomic uint64_t steps, uploads;
+    /* A stream ran two batches at once, or was taken to hold a batch that it did not. */
+    atomic_bool was_misused;
+    int pinned; /* ranges */
     struct fake_stream {
         atomic_bool is_busy;
         uint64_t batches, seed;
-        uint32_t packet, hit;
+        uint64_t held; /* one more than the sequence of the batch that it has */
+        struct fake_shelf {
+            void *host, *remote;
+            size_t size;
+        } shelves[SHELVES];
     } streams[FAKE_MAX_STREAMS];
 };
 
-void fake_device_init(struct fake_device *fake, uint32_t streams, bool runs_in_place);
+/* With no streams it is a CPU, for up to FAKE_MAX_STREAMS threads. Its `close` frees the shelves.
+ */
+void fake_device_init(struct fake_device *fake, uint32_t streams);
 
 #endif

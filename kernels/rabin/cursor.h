@@ -1,0 +1,17 @@
+#ifndef KERNELS_RABIN_CURSOR_H
+#define KERNELS_RABIN_CURSOR_H
+
+#include <weir/packets.h>
+
+#include "kernels/rabin/rabin.h"
+
+/* How far a batch has been scanned. Start with `packets` set and the rest zero. */
+struct rabin_cursor {
+    const weir_packets *packets;
+    uint32_t next_packet;
+    uint32_t at, end; /* the window starts left in the packet before that, as offsets in `data` */
+    struct rabin_quota quota;
+    uint64_t payload_bytes;
+};
+
+#endif

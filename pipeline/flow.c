@@ -1,0 +1,518 @@
+/* A batch is filled (in parallel), sealed (in order), advanced through the stages (in parallel) and
+ * committed (in order). The ordered steps have no thread of their own. Whoever finishes a parallel
+ * step takes the next ordered step for every batch that is ready for it, and otherwise moves on, so
+ * no thread waits for a slower one while it has a batch to work on.
+ *
+ * A stage with state is a gate: a batch waits there until each shard has settled it, in order. Any
+ * thread takes a shard through all the batches that have come.
+ *
+ * A GPU's stream holds on to a batch that waits, so as not to upload it again, but lets go for an
+ * older one. The oldest batch can therefore always go on. */
+#include "pipeline/flow.h"
+
+#include "pipeline/joining.h"
+#include "pipeline/scheduler.h"
+#include "pipeline/shards.h"
+
+enum { BACKLOG_SHARE = 8 }; /* of the slots */
+
+enum slot_state {
+    FREE,
+    FILLING,
+    FILLED,
+    FOR_OWNER, /* ready to advance, while it is in that thread's cache */
+    FOR_HOLDER,
+    QUEUED,
+    ADVANCING,
+    AT_GATE,
+    AWAITING_TURN,
+    COMPLETE,
+};
+
+struct slot {
+    weir_batch *batch;
+    enum slot_state state;
+    uint64_t sequence;
+    struct worker *owner;  /* the host worker that fills it; its `own` is its first slot */
+    struct worker *holder; /* the stream that has its data, or NULL; its `own` is this slot */
+    struct slot *next;     /* in a queue */
+};
+
+struct gate {
+    uint32_t stage;
+    struct shards shards;
+    uint64_t passed;
+};
+
+struct flow {
+    struct scheduler scheduler;
+    const struct job *job;
+    struct pool *pool;
+
+    struct slot *slots;
+    struct slot **in_flight; /* by sequence, modulo the count of slots */
+    uint32_t slot_count, slots_each;
+    struct slot *for_hosts, *for_gpus; /* oldest first */
+    uint32_t gpu_load;                 /* the slots that are queued for the GPUs, or held */
+    bool cpu_works;                    /* on steps that a GPU could take */
+
+    /* The next sequence for each step, and one past the last once that is known. */
+    uint64_t to_fill, to_seal, to_commit, end;
+    uint32_t backlog; /* the batches that make it worth taking a shard while there is other work */
+    bool is_sealing, is_committing, is_aborted;
+    struct joining joining;
+    weir_error error;
+    uint32_t gate_count;
+    struct gate gates[WEIR_MAX_STAGES];
+};
+
+static void lock(struct flow *flow)
+{
+    pthread_mutex_lock(&flow->scheduler.lock);
+}
+
+static void unlock(struct flow *flow)
+{
+    pthread_mutex_unlock(&flow->scheduler.lock);
+}
+
+static struct slot **place_of(const struct flow *flow, uint64_t sequence)
+{
+    return &flow->in_flight[sequence % flow->slot_count];
+}
+
+static struct slot *slot_if(const struct flow *flow, uint64_t sequence, enum slot_state state)
+{
+    if (flow->is_aborted || sequence >= flow->to_fill || sequence >= flow->end)
+        return NULL;
+    struct slot *slot = *place_of(flow, sequence);
+    return slot->state == state ? slot : NULL;
+}
+
+/* Results are being lost, which matters more than damage further on in the input. */
+static void abort_run(struct flow *flow, const weir_error *error)
+{
+    if (flow->is_aborted)
+        return;
+    flow->is_aborted = true;
+    flow->error = *error;
+    weir_source *source = flow->job->source;
+    if (source->ops->interrupt)
+        source->ops->interrupt(source);
+    scheduler_end(&flow->scheduler);
+}
+
+static void enqueue(struct slot **queue, struct slot *slot)
+{
+    while (*queue && (*queue)->sequence < slot->sequence)
+        queue = &(*queue)->next;
+    slot->state = QUEUED;
+    slot->next = *queue;
+    *queue = slot;
+}
+
+static struct slot *dequeue(struct slot **queue)
+{
+    struct slot *slot = *queue;
+    *queue = slot->next;
+    return slot;
+}
+
+/* Finds hands for a batch that can advance. Beside the CPU, the GPUs get a new batch only when they
+ * have a stream free for it, so that each device takes as much as it can do. */
+static void route(struct flow *flow, struct slot *slot)
+{
+    struct scheduler *scheduler = &flow->scheduler;
+    const bool is_new = slot->state == FILLED;
+    const bool gpus_may_take = flow->cpu_works ? is_new && flow->gpu_load < scheduler->stream_count
+                                               : scheduler->stream_count > 0;
+    if (slot->holder) {
+        slot->state = FOR_HOLDER;
+        worker_wake(slot->holder);
+    } else if (gpus_may_take && job_wants_gpu(slot->batch)) {
+        enqueue(&flow->for_gpus, slot);
+        flow->gpu_load++;
+        if (is_new)
+            scheduler_wake_stream(scheduler);
+        else
+            scheduler_wake_all(scheduler); /* one may have to let go of a later batch */
+    } else if (is_new) {
+        slot->state = FOR_OWNER;
+        worker_wake(slot->owner);
+    } else {
+        enqueue(&flow->for_hosts, slot);
+    }
+}
+
+static void hold(struct worker *stream, struct slot *slot)
+{
+    stream->own = slot;
+    stream->is_reserved = true;
+    slot->holder = stream;
+}
+
+static void let_go(struct flow *flow, struct slot *slot)
+{
+    slot->holder->own = NULL;
+    slot->holder->is_reserved = false;
+    slot->holder = NULL;
+    flow->gpu_load--;
+    job_leave_stream(slot->batch);
+    if (slot->state == FOR_HOLDER)
+        route(flow, slot);
+}
+
+static void commit_in_order(struct flow *flow, struct worker *worker)
+{
+    struct slot *slot;
+    while (!flow->is_committing && (slot = slot_if(flow, flow->to_commit, COMPLETE))) {
+        weir_error error;
+        flow->is_committing = true;
+        unlock(flow);
+        const weir_status status = job_commit(slot->batch, worker->track, &error);
+        const bool calls_gpus = joining_note(&flow->joining, slot->batch);
+        lock(flow);
+        flow->is_committing = false;
+
+        if (status != WEIR_OK)
+            abort_run(flow, &error);
+        slot->state = FREE;
+        worker_wake(slot->owner);
+        if (++flow->to_commit == flow->end)
+            scheduler_end(&flow->scheduler);
+        if (calls_gpus)
+            scheduler_recruit_gpus(&flow->scheduler);
+    }
+    if ((slot = slot_if(flow, flow->to_commit, AWAITING_TURN)))
+        route(flow, slot);
+}
+
+static void move_gate_on(struct flow *flow, struct gate *gate)
+{
+    struct slot *slot;
+    while ((slot = slot_if(flow, gate->shards.ready, AT_GATE)) && slot->batch->stage == gate->stage)
+        gate->shards.ready++;
+    for (const uint64_t settled = shards_settled(&gate->shards); gate->passed < settled;) {
+        slot = *place_of(flow, gate->passed++);
+        if (job_goes_on(slot->batch))
+            route(flow, slot);
+        else
+            slot->state = COMPLETE;
+    }
+}
+
+/* Beside the CPU's threads the streams keep to their GPUs, unless those may all be reading a pipe.
+ */
+static bool does_host_work(const struct flow *flow, const struct worker *worker)
+{
+    return !worker->team || !flow->cpu_works || flow->job->source->is_sequential;
+}
+
+static void move_on(struct flow *flow, struct worker *worker)
+{
+    for (uint32_t i = 0; i < flow->gate_count && !flow->is_aborted; i++)
+        move_gate_on(flow, &flow->gates[i]);
+    commit_in_order(flow, worker);
+    if (worker->team && (flow->gate_count > 0 || flow->for_hosts))
+        scheduler_wake_host(&flow->scheduler);
+}
+
+static void note_halt(struct flow *flow, struct slot *slot, enum halt halt, const weir_error *error)
+{
+    struct worker *stream = slot->holder;
+    if (stream && (halt >= HALT_COMPLETE || !job_wants_gpu(slot->batch)))
+        let_go(flow, slot);
+    if (halt == HALT_FOR_SHARDS) {
+        slot->state = AT_GATE;
+    } else if (halt == HALT_FOR_TURN) {
+        slot->state = AWAITING_TURN;
+    } else if (halt == HALT_COMPLETE) {
+        slot->state = COMPLETE;
+    } else if (halt == HALT_GPU_FAILED && stream) {
+        scheduler_lose_team(&flow->scheduler, stream->team, error);
+        stream->device->redone += !flow->is_aborted;
+        route(flow, slot);
+    } else {
+        abort_run(flow, error);
+    }
+}
+
+static void advance(struct flow *flow, struct worker *worker, struct slot *slot)
+{
+    weir_batch *batch = slot->batch;
+    const bool is_oldest = slot->sequence == flow->to_commit;
+    struct device *device = slot->holder ? worker->device : flow->job->fleet->cpu;
+    weir_error error;
+    slot->state = ADVANCING;
+    if (flow->for_hosts)
+        scheduler_wake_host(&flow->scheduler);
+    unlock(flow);
+    batch->device = device;
+    batch->stream = worker->stream;
+    batch->track = worker->track;
+    const enum halt halt = job_advance(batch, is_oldest, &error);
+    lock(flow);
+    note_halt(flow, slot, halt, &error);
+    move_on(flow, worker);
+}
+
+static void settle_shard(struct flow *flow, struct worker *worker, struct shards *shards,
+                         uint32_t shard)
+{
+    shards->is_taken[shard] = true;
+    if (shards_pick(shards, flow->backlog) < shards->count)
+        scheduler_wake_host(&flow->scheduler);
+
+    const uint64_t end = shards->ready;
+    uint64_t next = shards->next[shard];
+    weir_error error;
+    weir_status status = WEIR_OK;
+    unlock(flow);
+    for (; next < end && status == WEIR_OK; next++)
+        status = job_settle((*place_of(flow, next))->batch, shard, worker->track, &error);
+    lock(flow);
+
+    if (status != WEIR_OK)
+        abort_run(flow, &error);
+    shards->next[shard] = end;
+    shards->is_taken[shard] = false;
+    move_on(flow, worker);
+}
+
+/* Settles one shard, if any has that many batches waiting. Later gates have the older batches. */
+static bool settle(struct flow *flow, struct worker *worker, uint32_t backlog)
+{
+    for (uint32_t i = flow->gate_count; i-- > 0;) {
+        struct shards *shards = &flow->gates[i].shards;
+        const uint32_t shard = shards_pick(shards, backlog);
+        if (shard < shards->count) {
+            settle_shard(flow, worker, shards, shard);
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct slot *oldest_slot_of(const struct flow *flow, const struct worker *owner,
+                                   enum slot_state state)
+{
+    struct slot *oldest = NULL;
+    struct slot *slots = owner->own;
+    for (struct slot *slot = slots; slot < slots + flow->slots_each; slot++)
+        if (slot->state == state && (!oldest || slot->sequence < oldest->sequence))
+            oldest = slot;
+    return oldest;
+}
+
+/* The first, so that the others are touched only when they are needed. */
+static struct slot *free_slot_of(const struct flow *flow, const struct worker *owner)
+{
+    struct slot *slots = owner->own;
+    for (struct slot *slot = slots; slot < slots + flow->slots_each; slot++)
+        if (slot->state == FREE)
+            return slot;
+    return NULL;
+}
+
+static void wake_a_reader(struct flow *flow)
+{
+    for (uint32_t i = 0; i < flow->scheduler.host_count; i++) {
+        struct worker *worker = &flow->scheduler.hosts[i];
+        if (worker->is_idle && free_slot_of(flow, worker) && worker_wake(worker))
+            return;
+    }
+}
+
+static void seal_in_order(struct flow *flow, struct worker *worker)
+{
+    struct slot *slot;
+    while (!flow->is_sealing && (slot = slot_if(flow, flow->to_seal, FILLED))) {
+        weir_error damage;
+        weir_error error;
+        flow->is_sealing = true;
+        unlock(flow);
+        const weir_status status = job_seal(slot->batch, worker->track, &damage, &error);
+        lock(flow);
+        flow->is_sealing = false;
+
+        if (status != WEIR_OK)
+            abort_run(flow, &error);
+        flow->to_seal++;
+        if (slot->batch->block->is_last)
+            flow->end = flow->to_seal;
+        if (damage.status != WEIR_OK && !flow->is_aborted)
+            flow->error = damage;
+        route(flow, slot);
+        /* The source is free again, and the thread that just read it has a batch to advance. */
+        if (flow->job->source->is_sequential)
+            wake_a_reader(flow);
+    }
+}
+
+static bool can_fill(const struct flow *flow)
+{
+    weir_source *source = flow->job->source;
+    return flow->to_fill < flow->end &&
+           (!source->is_sequential || flow->to_fill == flow->to_seal) &&
+           (!source->ops->has_block || source->ops->has_block(source, flow->to_fill));
+}
+
+static void fill(struct flow *flow, struct worker *worker, struct slot *slot)
+{
+    slot->state = FILLING;
+    slot->sequence = flow->to_fill++;
+    *place_of(flow, slot->sequence) = slot;
+    /* A notice wakes one thread, and each wakes the next. */
+    if (flow->job->source->ops->has_block && can_fill(flow))
+        wake_a_reader(flow);
+    unlock(flow);
+    job_fill(slot->batch, slot->sequence, worker->track);
+    lock(flow);
+    slot->state = FILLED;
+    seal_in_order(flow, worker);
+}
+
+static bool work_as_reader(struct flow *flow, struct worker *worker)
+{
+    struct slot *slot = oldest_slot_of(flow, worker, FOR_OWNER);
+    if (flow->for_hosts && (!slot || flow->for_hosts->sequence < slot->sequence))
+        slot = dequeue(&flow->for_hosts);
+    if (slot) {
+        advance(flow, worker, slot);
+        return true;
+    }
+    slot = can_fill(flow) ? free_slot_of(flow, worker) : NULL;
+    if (settle(flow, worker, slot ? flow->backlog : 1))
+        return true;
+    if (slot)
+        fill(flow, worker, slot);
+    return slot != NULL;
+}
+
+static bool work_as_stream(struct flow *flow, struct worker *worker)
+{
+    struct slot *held = worker->own;
+    const struct slot *offered = worker->team ? flow->for_gpus : NULL;
+    const bool takes_offer = offered && (!held || offered->sequence < held->sequence);
+    if (held && (takes_offer || !worker->team))
+        let_go(flow, held);
+    if (takes_offer)
+        hold(worker, dequeue(&flow->for_gpus));
+
+    held = worker->own;
+    if (held && (takes_offer || held->state == FOR_HOLDER))
+        advance(flow, worker, held);
+    else if (flow->for_hosts && does_host_work(flow, worker))
+        advance(flow, worker, dequeue(&flow->for_hosts));
+    else
+        return does_host_work(flow, worker) && settle(flow, worker, 1);
+    return true;
+}
+
+static bool work(void *context, struct worker *worker)
+{
+    struct flow *flow = context;
+    const struct scheduler *scheduler = &flow->scheduler;
+    const bool is_reader =
+        worker->stream < scheduler->host_count && worker == &scheduler->hosts[worker->stream];
+    return is_reader ? work_as_reader(flow, worker) : work_as_stream(flow, worker);
+}
+
+static weir_status prepare(void *context, struct team *team, weir_error *error)
+{
+    return pool_pin(((struct flow *)context)->pool, team->gpu, error);
+}
+
+/* When no GPU is left, the CPU takes over if it can. */
+static void regroup(void *context)
+{
+    struct flow *flow = context;
+    struct scheduler *scheduler = &flow->scheduler;
+    if (scheduler->stream_count > 0 || (scheduler->is_recruiting && !flow->cpu_works))
+        return;
+    if (!job_runs_on_cpu(flow->job)) {
+        abort_run(flow, &scheduler->fault);
+        return;
+    }
+    flow->cpu_works = true;
+    for (; flow->for_gpus; flow->gpu_load--)
+        route(flow, dequeue(&flow->for_gpus));
+}
+
+static void notice_block(void *context)
+{
+    lock(context);
+    wake_a_reader(context);
+    unlock(context);
+}
+
+static void watch_source(struct flow *flow, void (*notice)(void *context))
+{
+    weir_source *source = flow->job->source;
+    if (source->ops->watch)
+        source->ops->watch(source, notice, flow);
+}
+
+static void lay_out(struct flow *flow)
+{
+    const struct job *job = flow->job;
+    for (uint32_t i = 0; i < flow->slot_count; i++) {
+        struct worker *owner = &flow->scheduler.hosts[i / flow->slots_each];
+        flow->slots[i] = (struct slot){.batch = &flow->pool->batches[i], .owner = owner};
+        owner->own = owner->own ? owner->own : &flow->slots[i];
+    }
+    for (uint32_t i = 0; i < job->stage_count; i++)
+        if (job->shards[i] > 0)
+            flow->gates[flow->gate_count++] = (struct gate){i, .shards.count = job->shards[i]};
+}
+
+static void run_workers(struct flow *flow, uint64_t *first_read)
+{
+    const struct job *job = flow->job;
+    if (job_starts_on_gpus(job))
+        scheduler_enlist_gpus(&flow->scheduler, job->needs_one_gpu ? 1 : WEIR_MAX_GPUS);
+    *first_read = nanoseconds_now();
+    joining_start(&flow->joining, job, flow->scheduler.host_count, flow->pool->memory_size);
+    watch_source(flow, notice_block);
+    weir_error error;
+    if (scheduler_start_hosts(&flow->scheduler, 1, &error)) {
+        lock(flow);
+        abort_run(flow, &error);
+        unlock(flow);
+    }
+    scheduler_work(flow->scheduler.hosts);
+    watch_source(flow, NULL);
+}
+
+weir_status flow_run(const struct job *job, struct pool *pool, uint32_t threads,
+                     uint64_t *first_read, weir_error *error)
+{
+    static const struct agenda agenda = {work, prepare, regroup};
+    struct flow flow = {
+        .job = job,
+        .pool = pool,
+        .slots = calloc(pool->count, sizeof(struct slot)),
+        .in_flight = calloc(pool->count, sizeof(struct slot *)),
+        .slot_count = pool->count,
+        .slots_each = pool->count / threads,
+        .cpu_works = job->backend != WEIR_BACKEND_CUDA,
+        .end = UINT64_MAX,
+        /* A thread that goes to read a pipe may not come back for long. */
+        .backlog = job->source->is_sequential ? 1 : 1 + pool->count / BACKLOG_SHARE,
+    };
+    if (!flow.slots || !flow.in_flight) {
+        weir_fail_errno(&flow.error, "cannot start the scheduler");
+    } else {
+        if (!scheduler_open(&flow.scheduler, job->fleet, threads, &agenda, &flow, &flow.error)) {
+            lay_out(&flow);
+            run_workers(&flow, first_read);
+        }
+        scheduler_close(&flow.scheduler);
+    }
+    free(flow.in_flight);
+    free(flow.slots);
+
+    if (flow.error.status != WEIR_OK)
+        *error = flow.error;
+    return flow.error.status;
+}
