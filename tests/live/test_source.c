@@ -119,6 +119,7 @@ static void finish(struct run *run, weir_status expected)
 static void close_run(struct run *run)
 {
     weir_source_close(run->source);
+    assert_no_fault(run->engine);
     weir_engine_destroy(run->engine);
     fake_inlets_reset();
 }

@@ -105,6 +105,7 @@ void analyzer_close(struct analyzer *analyzer)
 {
     weir_analysis_destroy(analyzer->analysis);
     weir_dedup_destroy(analyzer->dedup);
+    assert_no_fault(analyzer->engine);
     weir_engine_destroy(analyzer->engine);
 }
 

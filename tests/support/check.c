@@ -21,6 +21,14 @@ void check_contains(const char *text, const char *part, const char *file, int li
     _fail(file, line);
 }
 
+void assert_no_fault(const weir_engine *engine)
+{
+    weir_device_use use;
+    for (size_t i = 0; engine && weir_engine_device_use(engine, i, &use); i++)
+        if (use.fault)
+            fail_msg("%s was given up: %s", use.name, use.fault);
+}
+
 void skip_because(const char *reason)
 {
     print_message("skipped: %s\n", reason);

@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include <weir/error.h>
+#include <weir/engine.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -20,6 +20,9 @@ void check_ok(weir_status status, const weir_error *error, const char *file, int
 
 #define assert_contains(text, part) check_contains((text), (part), __FILE__, __LINE__)
 void check_contains(const char *text, const char *part, const char *file, int line);
+
+/* The CPU redoes the work of a GPU that fails, so right results alone would hide that. */
+void assert_no_fault(const weir_engine *engine);
 
 /* Skips the test, and says why. */
 void skip_because(const char *reason);

@@ -74,6 +74,7 @@ weir_engine *take_engine(weir_backend backend, size_t input_size, uint64_t *seed
 
 void return_engine(weir_engine *engine, weir_backend backend)
 {
+    assert_no_fault(engine);
     if (backend == WEIR_BACKEND_CPU)
         weir_engine_destroy(engine);
 }
