@@ -99,7 +99,7 @@ weir_status delivery_pass_part(weir_batch *batch, weir_error *error)
         status = gather(batch, error);
     } else if (batch->job->sink) {
         const weir_results results = results_of(batch);
-        track_begin(batch->track, (struct step){STEP_DELIVER, NULL, batch->sequence, 1});
+        track_begin(batch->track, (struct step){STEP_DELIVER, NULL, batch->sequence, .width = 1});
         status = deliver(batch, &results, error);
         batch->effort.delivering += track_end(batch->track);
         batch->part++;

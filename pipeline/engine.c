@@ -260,6 +260,8 @@ weir_status engine_plan_job(weir_engine *engine, weir_source *source, const weir
         return error->status;
     if (sink && !sink->deliver)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "a sink needs a deliver function");
+    if (source->ops->has_block)
+        timeline_await_input(engine->fleet.timeline);
     job->source = source;
     job->fleet = &engine->fleet;
     job->sink = sink;

@@ -19,7 +19,7 @@ static void begin(const weir_batch *batch, struct track *track, enum step_kind k
 {
     const bool is_staged = kind == STEP_RUN || kind == STEP_SETTLE || kind == STEP_FINISH;
     track_begin(track, (struct step){kind, is_staged ? stage_of(batch)->name : NULL,
-                                     batch->sequence, width});
+                                     batch->sequence, .width = width});
 }
 
 /* A user's step may fail without saying why. */
@@ -221,7 +221,8 @@ weir_status job_settle(weir_batch *batch, uint32_t shard, struct track *track, w
         return WEIR_OK;
     const weir_stage *stage = stage_of(batch);
     error->message[0] = '\0';
-    begin(batch, track, STEP_SETTLE, batch->job->shards[batch->stage]);
+    track_begin(track, (struct step){STEP_SETTLE, stage->name, batch->sequence,
+                                     batch->job->shards[batch->stage], shard});
     const weir_status status = stage->settle(stage->context, batch, shard, error);
     track_end(track);
     return explain(batch, status, error);

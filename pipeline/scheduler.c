@@ -147,8 +147,8 @@ static struct worker *create_workers(struct scheduler *scheduler, struct team *t
             .team = team,
             .device = team ? team->gpu : scheduler->fleet->cpu,
             .stream = i,
-            .track =
-                track_open(scheduler->fleet->timeline, team ? team->gpu->name : "cpu", i, !team),
+            .track = track_open(scheduler->fleet->timeline, scheduler,
+                                team ? team->gpu->name : "cpu", i, !team),
             .has_work = PTHREAD_COND_INITIALIZER,
         };
         if (!workers[i].track) {

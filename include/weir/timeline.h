@@ -9,19 +9,26 @@
 extern "C" {
 #endif
 
-/* Between runs. Writes every step of the runs that follow to `output`, as JSON that Perfetto opens.
- */
+/* Both are called between runs, with no tasks open. */
+
+/* Writes every step of the runs that follow to `output`, as JSON that Perfetto opens. A failure to
+ * write it does not stop a run. */
 weir_status weir_engine_start_trace(weir_engine *engine, weir_output *output, weir_error *error);
 
-/* Completes the trace, and gives the first failure to write it. The caller closes the output. */
+/* Completes the trace, if there is one, and gives the first failure to write it. The caller closes
+ * the output. */
 weir_status weir_engine_end_trace(weir_engine *engine, weir_error *error);
 
 typedef struct weir_limit {
-    char step[64]; /* such as "read", "payload copy" or "dedup settle"; empty if none ran */
-    double share;  /* of the run for which that step had all that it can use, 0 to 1 */
+    /* UTF-8, such as "read", "payload copy" or "dedup settle"; empty if none ran. It is "input" if
+     * the run kept up with packets or tasks that came over time. */
+    char step[64];
+    /* Of the run for which that step had all that it can use, 0 to 1. For "input", the share that
+     * the busiest step had to spare. */
+    double share;
 } weir_limit;
 
-/* After a run: the step that limited it. */
+/* After a run, or once tasks are closed: the step that limited it. */
 weir_limit weir_engine_limit(const weir_engine *engine);
 
 #ifdef __cplusplus

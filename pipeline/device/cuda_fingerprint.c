@@ -31,44 +31,55 @@ static cudaError_t describe(struct cuda_stream *stream, const weir_batch *batch)
     return cudaSuccess;
 }
 
-static cudaError_t enqueue(struct cuda_stream *stream, weir_batch *batch, enum cuda_step step)
+static cudaError_t plan_and_upload(struct cuda_stream *stream, weir_batch *batch)
 {
-    const struct block *block = batch->block;
-    switch (step) {
-    case STEP_METADATA_COPY:
-        return gpu_copy_small(stream->frames.memory, stream->host_frames.memory,
-                              block->packets.count * sizeof(struct gpu_frame), stream->stream);
-    case STEP_SORT:
-        return gpu_rabin_sort(stream->rabin, &stream->batch, stream->stream);
-    case STEP_PAYLOAD_COPY:
-        return cuda_stream_upload(stream, batch);
-    case STEP_KERNEL:
-        return gpu_rabin_scan(stream->rabin, &stream->batch, stream->next_hit, stream->stream);
-    default:
-        return cudaMemcpyAsync(batch->hits, stream->hits.memory,
-                               batch->hit_count * sizeof(weir_hit), cudaMemcpyDeviceToHost,
-                               stream->stream);
-    }
+    cuda_stream_begin(stream, batch, UNIT_KERNEL, NULL, "metadata copy");
+    RETURN_IF_CUDA_FAILS(gpu_copy_small(stream->frames.memory, stream->host_frames.memory,
+                                        stream->batch.count * sizeof(struct gpu_frame),
+                                        stream->stream));
+    cuda_stream_begin(stream, batch, UNIT_KERNEL, NULL, "sort");
+    RETURN_IF_CUDA_FAILS(gpu_rabin_sort(stream->rabin, &stream->batch, stream->stream));
+    return cuda_stream_upload(stream, batch);
 }
 
-static cudaError_t enqueue_timed(struct cuda_stream *stream, weir_batch *batch, enum cuda_step step)
+/* The count comes first, since a download longer than the hits would slow the uploads. */
+static cudaError_t scan_and_count(struct cuda_stream *stream, weir_batch *batch)
 {
-    if (!stream->step_seconds)
-        return enqueue(stream, batch, step);
-    RETURN_IF_CUDA_FAILS(cudaEventRecord(stream->step_events[step][0], stream->stream));
-    RETURN_IF_CUDA_FAILS(enqueue(stream, batch, step));
-    return cudaEventRecord(stream->step_events[step][1], stream->stream);
-}
-
-static cudaError_t add_step_times(struct cuda_stream *stream, enum cuda_step first)
-{
-    for (enum cuda_step step = first; stream->step_seconds && step < CUDA_STEPS; step++) {
-        float milliseconds = 0;
-        RETURN_IF_CUDA_FAILS(cudaEventElapsedTime(&milliseconds, stream->step_events[step][0],
-                                                  stream->step_events[step][1]));
-        stream->step_seconds[step] += milliseconds / 1e3;
-    }
+    struct gpu_totals *totals = stream->host_totals.memory;
+    cuda_stream_begin(stream, batch, UNIT_KERNEL, "fingerprint", "kernel");
+    RETURN_IF_CUDA_FAILS(
+        cuda_timing_end(&stream->timing, gpu_rabin_scan(stream->rabin, &stream->batch,
+                                                        stream->next_hit, stream->stream)));
+    RETURN_IF_CUDA_FAILS(
+        gpu_copy_small(totals, stream->totals.memory, sizeof *totals, stream->stream));
+    RETURN_IF_CUDA_FAILS(cuda_stream_wait(stream));
+    uint64_t left = totals->hits - stream->next_hit;
+    batch->has_more = left > batch->hit_capacity;
+    batch->hit_count = batch->has_more ? batch->hit_capacity : left;
+    batch->payload_bytes = totals->payload_bytes;
     return cudaSuccess;
+}
+
+static cudaError_t take_steps(struct cuda_stream *stream, weir_batch *batch)
+{
+    /* A later part finds its packets and their plan still on the device. */
+    if (!batch->resumes)
+        RETURN_IF_CUDA_FAILS(plan_and_upload(stream, batch));
+    RETURN_IF_CUDA_FAILS(scan_and_count(stream, batch));
+    cuda_stream_begin(stream, batch, UNIT_DOWNLOAD, NULL, "result copy");
+    RETURN_IF_CUDA_FAILS(cudaMemcpyAsync(batch->hits, stream->hits.memory,
+                                         batch->hit_count * sizeof(weir_hit),
+                                         cudaMemcpyDeviceToHost, stream->stream));
+    return cuda_stream_wait(stream);
+}
+
+/* For the benchmark, whose trips take all the steps or the last two. */
+static void add_step_seconds(const struct cuda_stream *stream)
+{
+    const struct trip *trip = &stream->timing.trip;
+    for (uint32_t i = 0; stream->step_seconds && i < trip->step_count; i++)
+        stream->step_seconds[CUDA_STEPS - trip->step_count + i] +=
+            (double)(trip->steps[i].end - trip->steps[i].begin) / 1e9;
 }
 
 /* The GPU limits each piece of a packet. This limits the packet. */
@@ -89,26 +100,14 @@ static void apply_quota(struct cuda_stream *stream, weir_batch *batch)
 
 cudaError_t cuda_stream_fingerprint(struct cuda_stream *stream, weir_batch *batch)
 {
-    /* A later part finds its packets and their plan still on the device. */
-    const enum cuda_step first = batch->resumes ? STEP_KERNEL : STEP_METADATA_COPY;
     if (!batch->resumes)
         RETURN_IF_CUDA_FAILS(describe(stream, batch));
-    for (enum cuda_step step = first; step <= STEP_KERNEL; step++)
-        RETURN_IF_CUDA_FAILS(enqueue_timed(stream, batch, step));
-
-    /* The count comes first, since a download longer than the hits would slow the uploads. */
-    struct gpu_totals *totals = stream->host_totals.memory;
-    RETURN_IF_CUDA_FAILS(
-        gpu_copy_small(totals, stream->totals.memory, sizeof *totals, stream->stream));
-    RETURN_IF_CUDA_FAILS(cuda_stream_wait(stream));
-    uint64_t left = totals->hits - stream->next_hit;
-    batch->has_more = left > batch->hit_capacity;
-    batch->hit_count = batch->has_more ? batch->hit_capacity : left;
-    batch->payload_bytes = totals->payload_bytes;
-
-    RETURN_IF_CUDA_FAILS(enqueue_timed(stream, batch, STEP_RESULT_COPY));
-    RETURN_IF_CUDA_FAILS(cuda_stream_wait(stream));
+    cuda_timing_start(&stream->timing, batch->track, batch->sequence);
+    if (stream->step_seconds)
+        cuda_timing_insist(&stream->timing);
+    RETURN_IF_CUDA_FAILS(cuda_timing_collect(&stream->timing, take_steps(stream, batch)));
+    add_step_seconds(stream);
     stream->next_hit += (uint32_t)batch->hit_count;
     apply_quota(stream, batch);
-    return add_step_times(stream, first);
+    return cudaSuccess;
 }

@@ -58,8 +58,10 @@ cudaError_t cuda_stream_sight(struct cuda_stream *stream, weir_batch *batch,
         .secret = stream->secret.memory,
         .sightings = stream->host_sightings.memory,
     };
-    RETURN_IF_CUDA_FAILS(gpu_sight(&job, stream->stream));
-    RETURN_IF_CUDA_FAILS(cuda_stream_wait(stream));
+    cuda_stream_begin(stream, batch, UNIT_KERNEL, "dedup", "kernel");
+    const cudaError_t failure = gpu_sight(&job, stream->stream);
+    RETURN_IF_CUDA_FAILS(
+        cuda_timing_collect(&stream->timing, failure ? failure : cuda_stream_wait(stream)));
     remember(&dedup->history, packets, job.sightings);
     return cudaSuccess;
 }

@@ -51,8 +51,6 @@ cudaError_t cuda_stream_start(struct cuda_stream *stream, size_t data_size)
     /* Sleeping until the event, instead of spinning, leaves the cores to the ingest threads. */
     RETURN_IF_CUDA_FAILS(
         cudaEventCreateWithFlags(&stream->done, cudaEventBlockingSync | cudaEventDisableTiming));
-    for (size_t i = 0; stream->step_seconds && i < 2 * CUDA_STEPS; i++)
-        RETURN_IF_CUDA_FAILS(cudaEventCreate(&stream->step_events[i / 2][i % 2]));
     return reserve_data(stream, data_size);
 }
 
@@ -85,9 +83,7 @@ void cuda_stream_close(struct cuda_stream *stream)
         cuda_release(&stream->host_shelves[i], ON_HOST);
         cuda_release(&stream->shelves[i], ON_DEVICE);
     }
-    for (size_t i = 0; i < 2 * CUDA_STEPS; i++)
-        if (stream->step_events[i / 2][i % 2])
-            cudaEventDestroy(stream->step_events[i / 2][i % 2]);
+    cuda_timing_close(&stream->timing);
     if (stream->done)
         cudaEventDestroy(stream->done);
     if (stream->stream)
@@ -104,12 +100,15 @@ cudaError_t cuda_stream_reserve_data(struct cuda_stream *stream, const struct bl
     return reserve_data(stream, block->data_end - cuda_upload_begin(block));
 }
 
-cudaError_t cuda_stream_upload(struct cuda_stream *stream, weir_batch *batch)
+void cuda_stream_begin(struct cuda_stream *stream, const weir_batch *batch, enum gpu_unit unit,
+                       const char *name, const char *action)
 {
-    if (batch->is_uploaded)
-        return cudaSuccess;
-    batch->is_uploaded = true;
-    const struct block *block = batch->block;
+    cuda_timing_start(&stream->timing, batch->track, batch->sequence);
+    cuda_timing_begin(&stream->timing, stream->stream, unit, name, action);
+}
+
+static cudaError_t copy_extents(struct cuda_stream *stream, const struct block *block)
+{
     const struct data_range whole = {cuda_upload_begin(block), block->data_end};
     const struct data_range *extents = block->extents ? block->extents : &whole;
     uint8_t *to = stream->data.memory;
@@ -122,6 +121,15 @@ cudaError_t cuda_stream_upload(struct cuda_stream *stream, weir_batch *batch)
     return cudaSuccess;
 }
 
+cudaError_t cuda_stream_upload(struct cuda_stream *stream, weir_batch *batch)
+{
+    if (batch->is_uploaded)
+        return cudaSuccess;
+    batch->is_uploaded = true;
+    cuda_stream_begin(stream, batch, UNIT_UPLOAD, NULL, "payload copy");
+    return cuda_timing_end(&stream->timing, copy_extents(stream, batch->block));
+}
+
 weir_packets cuda_uploaded_view(const struct block *block)
 {
     weir_packets packets = block->packets;
@@ -131,6 +139,7 @@ weir_packets cuda_uploaded_view(const struct block *block)
 
 cudaError_t cuda_stream_wait(struct cuda_stream *stream)
 {
+    cuda_timing_end(&stream->timing, cudaSuccess);
     RETURN_IF_CUDA_FAILS(cudaEventRecord(stream->done, stream->stream));
     return cudaEventSynchronize(stream->done);
 }

@@ -5,6 +5,7 @@
 #include "kernels/dedup/digest.h"
 #include "kernels/rabin/gpu.h"
 #include "pipeline/device/cuda.h"
+#include "pipeline/device/cuda_timing.h"
 
 enum place { ON_DEVICE, ON_HOST };
 
@@ -24,7 +25,7 @@ struct cuda_stream {
 
     cudaStream_t stream;
     cudaEvent_t done;
-    cudaEvent_t step_events[CUDA_STEPS][2];
+    struct cuda_timing timing;
     struct cuda_buffer host_frames, host_totals, host_sightings, host_matches;
     struct cuda_buffer frames, data, workspace, totals, hits;
     struct cuda_buffer secret;
@@ -52,7 +53,11 @@ cudaError_t cuda_stream_reserve_frames(struct cuda_stream *stream, size_t count)
 /* Does nothing for a batch that is uploaded. */
 cudaError_t cuda_stream_upload(struct cuda_stream *stream, weir_batch *batch);
 
-/* Sleeps until all that is queued has ended. */
+/* Begins a step of the batch's trip, as cuda_timing_begin does. */
+void cuda_stream_begin(struct cuda_stream *stream, const weir_batch *batch, enum gpu_unit unit,
+                       const char *name, const char *action);
+
+/* Ends the step that is open, and sleeps until all that is queued has ended. */
 cudaError_t cuda_stream_wait(struct cuda_stream *stream);
 
 /* Turns a failure into a message that begins with `action`. */

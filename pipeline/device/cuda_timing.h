@@ -13,15 +13,16 @@
 
 #include <cuda_runtime_api.h>
 
+#include "pipeline/timeline/placing.h"
 #include "pipeline/timeline/trip.h"
 
 /* For one trip at a time. Start from {0}. */
 struct cuda_timing {
     struct trip trip;
-    bool is_on_trip, is_timing, is_in_step, is_recording;
+    bool is_on_trip, is_timing, is_marking, is_recording;
     cudaStream_t stream;
-    cudaEvent_t events[MAX_TRIP_STEPS][2];
-    uint64_t queued[MAX_TRIP_STEPS][2]; /* when the host recorded each */
+    cudaEvent_t events[2 * MAX_TRIP_STEPS]; /* each step's begin and end */
+    struct stamp stamps[2 * MAX_TRIP_STEPS];
 
     cudaEvent_t anchor; /* the first event of the last trip that was timed */
     uint64_t anchor_time;
@@ -42,6 +43,9 @@ void cuda_timing_begin(struct cuda_timing *timing, cudaStream_t stream, enum gpu
 
 /* Ends the step, if one is open. Gives back `outcome`. */
 cudaError_t cuda_timing_end(struct cuda_timing *timing, cudaError_t outcome);
+
+/* Forgets the step that is open, if any. */
+void cuda_timing_withdraw(struct cuda_timing *timing);
 
 /* Ends the trip, once all its steps have been waited for or it has failed. Gives back `outcome`. */
 cudaError_t cuda_timing_collect(struct cuda_timing *timing, cudaError_t outcome);

@@ -1,8 +1,12 @@
-/* What a user's stage asks to see on the GPU. */
+/* What a user's stage asks to see on the GPU. What it queues after the last of those copies is
+ * timed as its kernel. */
 #include "pipeline/device/cuda_stream.h"
+#include "pipeline/job.h"
 
 static cudaError_t upload(struct cuda_stream *stream, weir_batch *batch, weir_view *view)
 {
+    if (!batch->is_uploaded)
+        cuda_timing_withdraw(&stream->timing);
     RETURN_IF_CUDA_FAILS(cuda_stream_reserve_data(stream, batch->block));
     view->packets.data = (const uint8_t *)stream->data.memory - cuda_upload_begin(batch->block);
     view->stream = stream->stream;
@@ -31,6 +35,23 @@ weir_status cuda_reserve_shelf(struct device *device, weir_batch *batch, enum sh
     return cuda_end_trip(stream, failure, error);
 }
 
+static void begin_copy(struct cuda_stream *stream, const weir_batch *batch, enum shelf shelf,
+                       enum copy_way way)
+{
+    static const char *const names[] = {
+        [SHELF_COLUMNS] = "metadata copy",
+        [SHELF_MARKS] = "mask copy",
+        [SHELF_PAYLOADS] = "bounds copy",
+        [SHELF_ATTACHMENTS] = "attachment copy",
+    };
+    if (way == TO_HOST) {
+        cuda_stream_begin(stream, batch, UNIT_DOWNLOAD, NULL, "result copy");
+        return;
+    }
+    cuda_timing_withdraw(&stream->timing);
+    cuda_stream_begin(stream, batch, UNIT_UPLOAD, NULL, names[MIN(shelf, SHELF_ATTACHMENTS)]);
+}
+
 weir_status cuda_copy_shelf(struct device *device, weir_batch *batch, enum shelf shelf, size_t size,
                             enum copy_way way, weir_error *error)
 {
@@ -38,10 +59,15 @@ weir_status cuda_copy_shelf(struct device *device, weir_batch *batch, enum shelf
     cudaError_t failure = cuda_enter(device, batch, &stream);
     void *host = stream->host_shelves[shelf].memory;
     void *remote = stream->shelves[shelf].memory;
+    if (failure == cudaSuccess)
+        begin_copy(stream, batch, shelf, way);
     if (failure == cudaSuccess && way == TO_HOST)
         failure = cudaMemcpyAsync(host, remote, size, cudaMemcpyDeviceToHost, stream->stream);
     else if (failure == cudaSuccess)
         failure = cudaMemcpyAsync(remote, host, size, cudaMemcpyHostToDevice, stream->stream);
+    if (failure == cudaSuccess && way == TO_DEVICE)
+        cuda_stream_begin(stream, batch, UNIT_KERNEL, batch->job->stages[batch->stage].name,
+                          "kernel");
     return cuda_end_trip(stream, failure, error);
 }
 
@@ -49,5 +75,7 @@ weir_status cuda_wait(struct device *device, weir_batch *batch, weir_error *erro
 {
     struct cuda_stream *stream;
     const cudaError_t failure = cuda_enter(device, batch, &stream);
-    return cuda_end_trip(stream, failure ? failure : cuda_stream_wait(stream), error);
+    return cuda_end_trip(
+        stream, cuda_timing_collect(&stream->timing, failure ? failure : cuda_stream_wait(stream)),
+        error);
 }

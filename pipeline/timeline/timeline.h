@@ -2,8 +2,7 @@
 #ifndef PIPELINE_TIMELINE_TIMELINE_H
 #define PIPELINE_TIMELINE_TIMELINE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <weir/timeline.h>
 
 enum step_kind {
     STEP_READ,   /* in parallel, unless the source is sequential */
@@ -20,6 +19,7 @@ struct step {
     const char *name; /* of the stage or the kernel, or NULL; valid until the step ends */
     uint64_t item;    /* the batch's or the task's number */
     uint32_t width;   /* how many such steps can run at once; 0 for one on each worker */
+    uint32_t shard;   /* that is settled */
 };
 
 struct timeline;
@@ -28,19 +28,34 @@ struct track;
 
 /* NULL, with errno, on failure. */
 struct timeline *timeline_create(void);
+/* Accepts NULL. */
 void timeline_destroy(struct timeline *timeline);
+
 /* Between runs: forgets the totals. */
 void timeline_clear(struct timeline *timeline);
+/* After that: this run's input comes over time, so it may be the limit. */
+void timeline_await_input(struct timeline *timeline);
 
-/* From any thread; two schedulers may share a timeline. `timeline` may be NULL, and then the track
- * only measures. NULL, with errno, on failure. */
-struct track *track_open(struct timeline *timeline, const char *device, uint32_t stream,
-                         bool is_on_host);
+/* As in weir/timeline.h. They see the steps of the tracks that have been closed. */
+weir_status timeline_start_trace(struct timeline *timeline, weir_output *output, weir_error *error);
+weir_status timeline_end_trace(struct timeline *timeline, weir_error *error);
+weir_limit timeline_limit(struct timeline *timeline);
+
+/* For tests, before any track is open: another clock, and another machine. */
+void timeline_simulate(struct timeline *timeline, uint64_t (*now)(void), uint32_t cores);
+
+/* From any thread; two schedulers may share a timeline, and `owner` tells them apart. `timeline`
+ * may be NULL, and then the track only measures. NULL, with errno, on failure. */
+struct track *track_open(struct timeline *timeline, const void *owner, const char *device,
+                         uint32_t stream, bool is_on_host);
 void track_close(struct track *track);
 
 /* Steps do not nest. */
 void track_begin(struct track *track, struct step step);
 /* Gives the step's nanoseconds. */
 uint64_t track_end(struct track *track);
+
+/* The one that has begun. */
+const struct step *track_step(const struct track *track);
 
 #endif
