@@ -225,6 +225,11 @@ link_command = $(LINKER) -o $(1) $(call finds_module,$(2)) $(COMMAND) -linih -lj
 $(BUILD)/weir: $(COMMAND) | $(MODULE)
 	$(call link_command,$@)
 
+$(BUILD)/tests/live/test_command_faults: | $(BUILD)/tests/live/faulty_weir
+$(BUILD)/tests/live/faulty_weir: $(call objects,tests/live/faulty_weir.c) $(COMMAND)
+	@mkdir -p $(@D)
+	$(call link_command,$@ $< -Xlinker --wrap=weir_engine_device_use)
+
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.c.o $(BUILD)/libweir.so
 	@mkdir -p $(@D)
 	$(LINK) $< -L$(BUILD) -lweir -lpcap $(call finds_module,/..) $(HOST_LIBRARIES)

@@ -40,7 +40,7 @@ struct meters {
     const weir_dedup *dedup;
     const weir_analysis *analysis;
     const weir_transmitter *transmitter;
-    bool is_live;
+    bool is_live, finds_fingerprints;
     enum command_id command;
 };
 

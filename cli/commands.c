@@ -14,6 +14,8 @@ const struct command command_table[] = {
      "Restore the exact bytes that encode was given", run_decode},
     {FINGERPRINT, "fingerprint", " -r FILE... | -i IFACE [OPTION]...",
      "Find the selected Rabin fingerprints in a capture's packets", run_fingerprint},
+    {RUN, "run", " (--config FILE | --stages LIST) [OPTION]...",
+     "Take packets through a chain of stages in one pass", run_chain},
     {REPLAY, "replay", " -r FILE... --tx IFACE [OPTION]...",
      "Send a capture's packets on an interface or a DPDK port", run_replay},
     {GENERATE, "generate", " -w FILE (-c COUNT | --size SIZE) [OPTION]...",

@@ -16,8 +16,10 @@ enum command_id {
     ENCODE = 1 << 5,
     DECODE = 1 << 6,
     ANALYZE = 1 << 7,
+    RUN = 1 << 8,
 
-    CODERS = ENCODE | DECODE, /* these read one stream of bytes, and know nothing of packets */
+    CODERS = ENCODE | DECODE,     /* these read one stream of bytes, and know nothing of packets */
+    STAGES = DEDUP | FINGERPRINT, /* these are also the stages of `run`, by the same names */
 };
 
 struct command {
@@ -39,6 +41,7 @@ weir_status run_analyze(const struct options *options, weir_error *error);
 weir_status run_encode(const struct options *options, weir_error *error);
 weir_status run_decode(const struct options *options, weir_error *error);
 weir_status run_fingerprint(const struct options *options, weir_error *error);
+weir_status run_chain(const struct options *options, weir_error *error);
 weir_status run_replay(const struct options *options, weir_error *error);
 weir_status run_generate(const struct options *options, weir_error *error);
 weir_status run_devices(const struct options *options, weir_error *error);

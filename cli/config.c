@@ -168,6 +168,12 @@ static bool refuse_key(struct config *config, const char *key, const struct comm
     return refuse(config, "unknown key '%s'; see 'weir %s --help'", key, command->name);
 }
 
+/* To `run`, the sections of its stages are a part of its own. */
+static bool is_in_stage(const struct config *config)
+{
+    return config->options->command->id == RUN && config->section && config->section->id & STAGES;
+}
+
 static bool store_value(struct config *config, const struct option_spec *spec, const char *value)
 {
     struct options *options = config->options;
@@ -176,7 +182,7 @@ static bool store_value(struct config *config, const struct option_spec *spec, c
     enum option_id id = is_input ? OPTION_READ : spec->id;
     bool has_flag =
         option_is_flag(options, id) || (is_input && option_is_flag(options, OPTION_INTERFACE));
-    bool applies = !config->section || config->section == options->command;
+    bool applies = !config->section || config->section == options->command || is_in_stage(config);
 
     unsigned *earlier = config->section ? &config->section_lines[id] : &config->top_lines[id];
     if (applies && *earlier > 0 && !is_input)
@@ -187,8 +193,9 @@ static bool store_value(struct config *config, const struct option_spec *spec, c
     if (applies)
         *earlier = config->line;
 
-    config->status = options_set(applies && !has_flag ? options : &config->unused, spec, value,
-                                 config->line, config->error);
+    struct options *taker = applies && !has_flag ? options : &config->unused;
+    config->status = options_set(taker, spec, value, config->line, config->error);
+    taker->given[spec->id].section = config->section;
     return config->status == WEIR_OK;
 }
 
@@ -199,6 +206,20 @@ static bool is_meant_for_others(const struct config *config, const char *key)
     const struct option_spec *own = find_option(key, DECODE);
     return !config->section && config->options->command->id == DECODE &&
            (own ? own->id == OPTION_CACHE_LIMIT : find_option(key, ~0U) != NULL);
+}
+
+/* What a key of a stage's section means to `run`, or NULL once it is refused. A filter there would
+ * seem to be that stage's alone, and would silently take packets from the others. */
+static const struct option_spec *option_of_stage(struct config *config,
+                                                 const struct option_spec *spec)
+{
+    if ((spec->commands & STAGES) == STAGES) {
+        refuse(config, "'%s' applies to the whole chain; put it under [run]", spec->name);
+        return NULL;
+    }
+    if (spec->commands & RUN)
+        return spec;
+    return find_option(spec->id == OPTION_WRITE ? "fingerprints" : "fingerprint-format", RUN);
 }
 
 /* inih's handler. `text` is NULL for a line with no '='. */
@@ -219,6 +240,10 @@ static int take_key(void *context, const char *section, const char *key, const c
         return refuse_key(config, name.text, command);
     if (spec->id == OPTION_CONFIG || spec->id == OPTION_HELP)
         return refuse(config, "'%s' works only on the command line", spec->name);
+    if (is_in_stage(config))
+        spec = option_of_stage(config, spec);
+    if (!spec)
+        return false;
 
     char value[MAX_LINE];
     snprintf(value, sizeof value, "%s", text ? text : "yes");

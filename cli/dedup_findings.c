@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/outputs.h"
 #include "cli/text.h"
 
 enum { FIRST_GAP_CLASS_END = 1000, LAST_GAP_CLASS = WEIR_GAP_CLASSES - 1, MILLISECOND = 1000000 };
@@ -33,50 +34,12 @@ static uint64_t duplicates_of_kind(const weir_dedup *dedup, weir_kind kind)
     return weir_dedup_count_kind(dedup, kind) - kept;
 }
 
-static uint64_t packets_judged(const weir_engine *engine)
-{
-    return weir_engine_counter(engine, WEIR_PACKETS_IN) -
-           weir_engine_counter(engine, WEIR_PACKETS_FILTERED);
-}
-
-static uint64_t packets_out(const struct reading *reading)
-{
-    uint64_t judged = packets_judged(reading->engine);
-    uint64_t removed =
-        option_is_set(reading->options, OPTION_MARK) ? 0 : reading->account.count[DUPLICATES];
-    /* A failed run may have found duplicates in batches that it never delivered. */
-    return judged > removed ? judged - removed : 0;
-}
-
 static uint64_t gap_class_end(unsigned gap_class)
 {
     uint64_t end = FIRST_GAP_CLASS_END;
     while (gap_class-- > 0)
         end *= 10;
     return end;
-}
-
-static const char *fate_of_kept(const struct reading *reading)
-{
-    if (option_text(reading->options, OPTION_WRITE))
-        return "out";
-    return reading->transmitter ? "to send" : "would stay";
-}
-
-static void print_totals(const struct reading *reading, const weir_dedup *dedup)
-{
-    const weir_engine *engine = reading->engine;
-    uint64_t duplicates = weir_dedup_count(dedup, WEIR_DUPLICATES);
-    uint64_t filtered = weir_engine_counter(engine, WEIR_PACKETS_FILTERED);
-    fprintf(stderr,
-            "%s in, %s: ", count_of(weir_engine_counter(engine, WEIR_PACKETS_IN), "packet").text,
-            size_of(weir_engine_counter(engine, WEIR_BYTES_IN)).text);
-    if (filtered > 0)
-        fprintf(stderr, "%s filtered out, ", number_of(filtered).text);
-    fprintf(stderr, "%s %s, %s %s(%s)\n", number_of(packets_out(reading)).text,
-            fate_of_kept(reading), count_of(duplicates, "duplicate").text,
-            option_number(reading->options, OPTION_MARK) ? "marked among them " : "",
-            share_of(duplicates, packets_judged(engine)).text);
 }
 
 static void print_kinds(const weir_dedup *dedup)
@@ -134,25 +97,11 @@ void print_dedup_advice(const weir_dedup *dedup)
                 count_of(evicted, "packet").text);
 }
 
-static void print_notes_left_out(const struct dedup_findings *findings)
+void print_duplicates(const weir_dedup *dedup)
 {
-    if (findings->notes_left_out > 0)
-        fprintf(stderr, "%s left out: %s\n", count_of(findings->notes_left_out, "pcapng note").text,
-                findings->converts_to_pcap ? "pcap has no comments, names, statistics or secrets"
-                                           : "a merge drops custom blocks that forbid copying, and "
-                                             "statistics of no interface");
-}
-
-void print_dedup_findings(const struct reading *reading)
-{
-    const struct dedup_findings *findings = reading->context;
-    print_totals(reading, findings->dedup);
-    print_kinds(findings->dedup);
-    print_gaps(findings->dedup);
-    print_dedup_advice(findings->dedup);
-    print_notes_left_out(findings);
-    if (rotates(reading->options))
-        fprintf(stderr, "%s written\n", count_of(findings->files_written, "file").text);
+    print_kinds(dedup);
+    print_gaps(dedup);
+    print_dedup_advice(dedup);
 }
 
 static json_t *kinds_json(const weir_dedup *dedup)
@@ -191,14 +140,4 @@ void report_duplicates(const weir_dedup *dedup, json_t *report)
     report_number(report, "longest_gap_ns", weir_dedup_count(dedup, WEIR_LONGEST_GAP));
     json_object_set_new(report, "duplicates_by_kind", kinds_json(dedup));
     json_object_set_new(report, "gaps", gaps_json(dedup));
-}
-
-void report_dedup_findings(const struct reading *reading, json_t *report)
-{
-    const struct dedup_findings *findings = reading->context;
-    report_number(report, "packets_out", packets_out(reading));
-    report_duplicates(findings->dedup, report);
-    report_number(report, "notes_left_out", findings->notes_left_out);
-    if (rotates(reading->options))
-        report_number(report, "files_written", findings->files_written);
 }

@@ -1,5 +1,16 @@
 #include "cli/engine_setup.h"
 
+static weir_status choose_gpus(weir_engine *engine, const struct options *options,
+                               weir_error *error)
+{
+    const struct gpu_list *gpus = &options->given[OPTION_DEVICES].value.gpus;
+    if (!option_is_set(options, OPTION_DEVICES) ||
+        weir_engine_get(engine, WEIR_BACKEND) == WEIR_BACKEND_CPU ||
+        weir_engine_set_gpus(engine, gpus->numbers, gpus->count, error) == WEIR_OK)
+        return WEIR_OK;
+    return blame_option(options, OPTION_DEVICES, error);
+}
+
 weir_status start_engine(weir_engine **engine, const struct options *options, weir_error *error)
 {
     static const struct {
@@ -21,13 +32,15 @@ weir_status start_engine(weir_engine **engine, const struct options *options, we
         return error->status;
     for (size_t at = 0; at < sizeof settings / sizeof settings[0]; at++) {
         enum option_id id = settings[at].option;
-        /* A machine with no GPU must decode under the settings that encoded. */
-        if (id == OPTION_BACKEND && options->command->id == DECODE)
-            continue;
         if (option_text(options, id) &&
             weir_engine_set(*engine, settings[at].setting, option_number(options, id), error) !=
                 WEIR_OK)
             return blame_option(options, id, error);
     }
+    /* A machine with no GPU must decode under the settings that encoded. */
+    if ((options->command->id == DECODE &&
+         weir_engine_set(*engine, WEIR_BACKEND, WEIR_BACKEND_CPU, error) != WEIR_OK) ||
+        choose_gpus(*engine, options, error) != WEIR_OK)
+        return error->status;
     return weir_engine_activate(*engine, error);
 }

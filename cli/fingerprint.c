@@ -1,4 +1,6 @@
 /* weir fingerprint */
+#include "cli/fingerprint.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -15,16 +17,20 @@ static weir_status find_fingerprints(const struct reading *reading, weir_error *
     return weir_engine_run(reading->engine, reading->source, &sink, error);
 }
 
-static void report_fingerprints(const struct reading *reading, json_t *report)
+void report_fingerprints(const weir_engine *engine, json_t *report)
 {
-    const weir_engine *engine = reading->engine;
     report_number(report, "payload_bytes", weir_engine_counter(engine, WEIR_PAYLOAD_BYTES));
     report_number(report, "fingerprints", weir_engine_counter(engine, WEIR_FINGERPRINTS));
-    if (reading->meters.is_live)
-        report_number(report, "packets_out", reading->account.count[KEPT]);
     json_object_set_new(
         report, "fingerprints_xor",
         json_sprintf("%016" PRIx64, weir_engine_counter(engine, WEIR_FINGERPRINTS_XOR)));
+}
+
+static void report_findings(const struct reading *reading, json_t *report)
+{
+    report_fingerprints(reading->engine, report);
+    if (reading->meters.is_live)
+        report_number(report, "packets_out", reading->account.count[KEPT]);
 }
 
 static void print_fingerprint_count(const struct reading *reading)
@@ -44,8 +50,9 @@ weir_status run_fingerprint(const struct options *options, weir_error *error)
     const struct reading_steps steps = {
         .writes_binary = option_number(options, OPTION_FORMAT) == WEIR_HITS_BINARY,
         .uses_isa = true,
+        .finds_fingerprints = true,
         .run = find_fingerprints,
-        .add_to_report = report_fingerprints,
+        .add_to_report = report_findings,
         .print_findings = print_fingerprint_count,
     };
     return run_reading(options, &steps, NULL, error);

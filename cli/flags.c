@@ -79,7 +79,8 @@ static bool is_given_once(enum option_id id)
 {
     return id == OPTION_WRITE || id == OPTION_DUPS || id == OPTION_EXPLAIN || id == OPTION_FILTER ||
            id == OPTION_CONFIG || id == OPTION_TX || id == OPTION_EAL ||
-           id == OPTION_METRICS_FILE || id == OPTION_HTML;
+           id == OPTION_METRICS_FILE || id == OPTION_HTML || id == OPTION_STAGES ||
+           id == OPTION_DEVICES || id == OPTION_FINGERPRINTS || id == OPTION_TRACE;
 }
 
 static weir_status take_flag(struct options *options, int code, const char *word, weir_error *error)

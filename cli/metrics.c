@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/clock.h"
+#include "cli/device_use.h"
 #include "cli/latency.h"
 #include "cli/text.h"
 
@@ -124,7 +125,7 @@ static void put_savings(struct page *page, const weir_tally *total)
 
 static void put_findings(struct page *page, const struct meters *meters)
 {
-    if (page->options->command->id == FINGERPRINT)
+    if (meters->finds_fingerprints)
         put_counter(page, "fingerprints_total", "Selected windows.",
                     weir_engine_counter(meters->engine, WEIR_FINGERPRINTS));
     if (meters->analysis) {
@@ -152,6 +153,22 @@ static void put_latency(struct page *page, const weir_engine *engine)
     }
 }
 
+static void put_devices(struct page *page, const weir_engine *engine)
+{
+    const struct device_uses uses = device_uses_of(engine);
+    const struct device_use *const end = uses.each + uses.count;
+    begin_family(page, "batches_total", "counter", "Batches that a device took.");
+    for (const struct device_use *device = uses.each; device < end; device++)
+        put_labelled(page, "device", device->name, device->taken);
+    begin_family(page, "batches_redone_total", "counter",
+                 "Batches that failed on a device, and were given to another.");
+    for (const struct device_use *device = uses.each; device < end; device++)
+        put_labelled(page, "device", device->name, device->redone);
+    begin_family(page, "device_failed", "gauge", "1 once a device has been given up.");
+    for (const struct device_use *device = uses.each; device < end; device++)
+        put_labelled(page, "device", device->name, device->fault != NULL);
+}
+
 static void put_page(FILE *file, const struct metrics *metrics, const struct account *account,
                      bool is_running)
 {
@@ -162,6 +179,7 @@ static void put_page(FILE *file, const struct metrics *metrics, const struct acc
     put_account(&page, metrics->meters, account->count);
     put_findings(&page, metrics->meters);
     put_latency(&page, metrics->meters->engine);
+    put_devices(&page, metrics->meters->engine);
 }
 
 static weir_status replace_file(const struct metrics *metrics, const struct account *account,

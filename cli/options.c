@@ -4,8 +4,15 @@
 #include <string.h>
 
 enum {
-    JUDGES = DEDUP | ANALYZE,
-    LISTENERS = JUDGES | FINGERPRINT,
+    /* These are no commands. They mark the options of `run` that belong to one stage. */
+    OF_DEDUP = 1 << 16,
+    OF_FINGERPRINT = 1 << 17,
+
+    PASSERS = DEDUP | RUN,
+    REMOVERS = PASSERS | OF_DEDUP,
+    JUDGES = REMOVERS | ANALYZE,
+    SCANNERS = FINGERPRINT | RUN | OF_FINGERPRINT,
+    LISTENERS = PASSERS | ANALYZE | FINGERPRINT,
     READERS = LISTENERS | REPLAY,
     MATCHERS = ANALYZE | ENCODE,
     KERNEL_USERS = LISTENERS | ENCODE,
@@ -14,6 +21,8 @@ enum {
 };
 
 const struct option_spec option_table[] = {
+    {OPTION_STAGES, RUN, 0, "stages", "LIST", parse_stages,
+     "dedup, fingerprint, both in order, or none"},
     {OPTION_READ, READERS, 'r', "read", "FILE...", parse_path,
      "pcap or pcapng, merged by time; - is stdin"},
     {OPTION_INTERFACE, LISTENERS, 'i', "interface", "IFACE", parse_name,
@@ -28,20 +37,20 @@ const struct option_spec option_table[] = {
      "read the files N times; 0 is endless (1)"},
     {OPTION_PRELOAD, READERS, 0, "preload", NULL, parse_switch, "read the files into memory first"},
 
-    {OPTION_WRITE, DEDUP, 'w', "write", "FILE", parse_path,
+    {OPTION_WRITE, PASSERS, 'w', "write", "FILE", parse_path,
      "the packets that stay; - is stdout (only count)"},
-    {OPTION_TX, DEDUP, 0, "tx", "IFACE", parse_name, "send them on an interface or dpdk:DEVICE"},
-    {OPTION_DUPS, DEDUP, 0, "dups", "FILE", parse_path, "save the duplicates too"},
-    {OPTION_FORMAT, DEDUP, 0, "format", CAPTURE_FORMAT_CHOICES, NULL,
+    {OPTION_TX, PASSERS, 0, "tx", "IFACE", parse_name, "send them on an interface or dpdk:DEVICE"},
+    {OPTION_DUPS, REMOVERS, 0, "dups", "FILE", parse_path, "save the duplicates too"},
+    {OPTION_FORMAT, PASSERS, 0, "format", CAPTURE_FORMAT_CHOICES, NULL,
      "of -w and --dups (the input's)"},
-    {OPTION_EXPLAIN, DEDUP, 0, "explain", "FILE", parse_path,
+    {OPTION_EXPLAIN, REMOVERS, 0, "explain", "FILE", parse_path,
      "a line for each duplicate: its match, and why"},
-    {OPTION_MARK, DEDUP, 0, "mark", NULL, parse_switch,
+    {OPTION_MARK, REMOVERS, 0, "mark", NULL, parse_switch,
      "keep duplicates in -w, with a pcapng comment"},
-    {OPTION_ROTATE_SIZE, DEDUP, 0, "rotate-size", "SIZE", parse_size,
+    {OPTION_ROTATE_SIZE, PASSERS, 0, "rotate-size", "SIZE", parse_size,
      "start another numbered capture at this size"},
-    {OPTION_ROTATE_TIME, DEDUP, 0, "rotate-time", "TIME", parse_period, "or after this time"},
-    {OPTION_ROTATE_COUNT, DEDUP, 0, "rotate-count", "N", parse_small_count,
+    {OPTION_ROTATE_TIME, PASSERS, 0, "rotate-time", "TIME", parse_period, "or after this time"},
+    {OPTION_ROTATE_COUNT, PASSERS, 0, "rotate-count", "N", parse_small_count,
      "keep only this run's latest N files (all)"},
     {OPTION_HTML, ANALYZE, 0, "html", "FILE", parse_path, "one page with plots; - is stdout"},
     {OPTION_WINDOW, JUDGES, 0, "window", "TIME", parse_duration,
@@ -77,20 +86,25 @@ const struct option_spec option_table[] = {
      "refuse a cache larger than this (what is free)"},
     {OPTION_BACKEND, DECODE, 0, "backend", BACKEND_CHOICES, NULL,
      "no effect: decoding uses the CPU"},
+    {OPTION_DEVICES, DECODE, 0, "devices", "LIST", parse_gpus, "no effect either"},
 
     {OPTION_WRITE, FINGERPRINT, 'w', "write", "FILE", parse_path,
      "where the fingerprints go; - is stdout"},
     {OPTION_FORMAT, FINGERPRINT, 0, "format", HIT_FORMAT_CHOICES, NULL,
      "lines, or 24-byte records (text)"},
-    {OPTION_RABIN_WINDOW, FINGERPRINT, 0, "rabin-window", "BYTES", parse_number,
+    {OPTION_FINGERPRINTS, RUN | OF_FINGERPRINT, 0, "fingerprints", "FILE", parse_path,
+     "where the fingerprints go; - is stdout"},
+    {OPTION_HIT_FORMAT, RUN | OF_FINGERPRINT, 0, "fingerprint-format", HIT_FORMAT_CHOICES, NULL,
+     "lines, or 24-byte records (text)"},
+    {OPTION_RABIN_WINDOW, SCANNERS, 0, "rabin-window", "BYTES", parse_number,
      "the window's length, 16 to 64 (32)"},
-    {OPTION_SELECT_BITS, FINGERPRINT, 0, "select-bits", "N", parse_number,
+    {OPTION_SELECT_BITS, SCANNERS, 0, "select-bits", "N", parse_number,
      "low bits that must be zero, 0 to 32 (8)"},
-    {OPTION_POLYNOMIAL, FINGERPRINT, 0, "polynomial", "HEX", parse_hex,
+    {OPTION_POLYNOMIAL, SCANNERS, 0, "polynomial", "HEX", parse_hex,
      "irreducible, degree 32 to 63 (bfe6b8a5bf378d83)"},
-    {OPTION_MAX_PER_PACKET, FINGERPRINT, 0, "max-per-packet", "N", parse_number,
+    {OPTION_MAX_PER_PACKET, SCANNERS, 0, "max-per-packet", "N", parse_number,
      "only a packet's first N fingerprints (0: all)"},
-    {OPTION_SCOPE, FINGERPRINT, 0, "scope", SCOPE_CHOICES, NULL, "the bytes to search (payload)"},
+    {OPTION_SCOPE, SCANNERS, 0, "scope", SCOPE_CHOICES, NULL, "the bytes to search (payload)"},
 
     {OPTION_TX, REPLAY, 0, "tx", "IFACE", parse_name, "the interface, or dpdk:DEVICE, to send on"},
     {OPTION_SPEED, REPLAY, 0, "speed", "X", parse_factor, "a multiple of the recorded pace (1)"},
@@ -105,7 +119,7 @@ const struct option_spec option_table[] = {
      "weir's buffer for each queue (32MiB)"},
     {OPTION_NO_PROMISCUOUS, LISTENERS, 0, "no-promiscuous", NULL, parse_switch,
      "leave promiscuous mode off"},
-    {OPTION_OVERWRITE, DEDUP | FINGERPRINT, 0, "overwrite", NULL, parse_switch,
+    {OPTION_OVERWRITE, LISTENERS, 0, "overwrite", NULL, parse_switch,
      "let live output replace existing files"},
     {OPTION_EAL, READERS, 0, "eal", "ARGS", NULL, "DPDK's EAL arguments, as one word"},
     {OPTION_MBUFS, READERS, 0, "mbufs", "N", parse_small_count,
@@ -115,9 +129,12 @@ const struct option_spec option_table[] = {
 
     {OPTION_BACKEND, KERNEL_USERS, 0, "backend", BACKEND_CHOICES, NULL,
      "where the kernels run (auto)"},
+    {OPTION_DEVICES, KERNEL_USERS, 0, "devices", "LIST", parse_gpus,
+     "GPUs, such as 0,2 or all (one; hybrid: all)"},
     {OPTION_THREADS, READERS | CODERS, 0, "threads", "N", parse_number,
      "CPU threads (0: automatic)"},
-    {OPTION_STREAMS, KERNEL_USERS, 0, "streams", "N", parse_number, "CUDA streams (0: automatic)"},
+    {OPTION_STREAMS, KERNEL_USERS, 0, "streams", "N", parse_number,
+     "CUDA streams for each GPU (0: automatic)"},
     {OPTION_BATCH_SIZE, READERS | CODERS, 0, "batch-size", "SIZE", parse_size,
      "such as 4MiB or 64KB (automatic)"},
     {OPTION_ISA, KERNEL_USERS, 0, "isa", ISA_CHOICES, NULL, "the CPU's instruction set (auto)"},
@@ -150,6 +167,8 @@ const struct option_spec option_table[] = {
      "print running figures this often"},
     {OPTION_METRICS_FILE, READERS, 0, "metrics-file", "FILE", parse_path,
      "keep a Prometheus text file current"},
+    {OPTION_TRACE, READERS | CODERS, 0, "trace", "FILE", parse_path,
+     "a timeline of every step, for Perfetto"},
     {OPTION_CONFIG, JOBS, 0, "config", "FILE", parse_path,
      "INI file of long options; flags win over it"},
     {OPTION_QUIET, JOBS, 'q', "quiet", NULL, parse_switch,
@@ -166,6 +185,13 @@ const struct option_spec *find_option(const char *name, unsigned commands)
         if (spec->commands & commands && strcmp(spec->name, name) == 0)
             return spec;
     return NULL;
+}
+
+const struct command *stage_of_option(const struct option_spec *spec)
+{
+    if (spec->commands & OF_DEDUP)
+        return find_command("dedup");
+    return spec->commands & OF_FINGERPRINT ? find_command("fingerprint") : NULL;
 }
 
 static weir_status parse_given(struct given_option *given, weir_error *error)

@@ -12,7 +12,7 @@
 #include "cli/values.h"
 
 /* Each list is in the order of the library's enum. */
-#define BACKEND_CHOICES "auto|cpu|cuda"
+#define BACKEND_CHOICES "auto|cpu|cuda|hybrid"
 #define ISA_CHOICES "auto|scalar|avx2|avx512"
 #define SCOPE_CHOICES "payload|frame"
 #define HIT_FORMAT_CHOICES "text|binary"
@@ -20,6 +20,7 @@
 #define PAYLOAD_CHOICES "random|zero|text"
 
 enum option_id {
+    OPTION_STAGES,
     OPTION_READ,
     OPTION_INTERFACE,
     OPTION_WRITE,
@@ -59,12 +60,15 @@ enum option_id {
     OPTION_CACHE,
     OPTION_ANCHOR_BITS,
     OPTION_CACHE_LIMIT,
+    OPTION_FINGERPRINTS,
+    OPTION_HIT_FORMAT,
     OPTION_RABIN_WINDOW,
     OPTION_SELECT_BITS,
     OPTION_POLYNOMIAL,
     OPTION_MAX_PER_PACKET,
     OPTION_SCOPE,
     OPTION_BACKEND,
+    OPTION_DEVICES,
     OPTION_THREADS,
     OPTION_STREAMS,
     OPTION_BATCH_SIZE,
@@ -83,6 +87,7 @@ enum option_id {
     OPTION_USER,
     OPTION_STATS_INTERVAL,
     OPTION_METRICS_FILE,
+    OPTION_TRACE,
     OPTION_CONFIG,
     OPTION_QUIET,
     OPTION_STATS_JSON,
@@ -107,11 +112,15 @@ extern const struct option_spec option_table[];
 /* NULL if none of `commands` has the option. */
 const struct option_spec *find_option(const char *name, unsigned commands);
 
+/* The command whose stage `run` must have for this option to mean anything, or NULL. */
+const struct command *stage_of_option(const struct option_spec *spec);
+
 struct given_option {
     const struct option_spec *spec; /* NULL if the option was not given */
     char *text;
     union value value;
-    unsigned line; /* in the --config file; 0 for a flag */
+    unsigned line;                 /* in the --config file; 0 for a flag */
+    const struct command *section; /* of that file, or NULL */
 };
 
 /* Start with only `command` set, and end with options_free. */

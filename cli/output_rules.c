@@ -42,7 +42,9 @@ static bool goes_to_terminal(const struct options *options, enum option_id id)
 
 bool data_goes_to_terminal(const struct options *options)
 {
-    return goes_to_terminal(options, OPTION_WRITE) || goes_to_terminal(options, OPTION_EXPLAIN);
+    return goes_to_terminal(options, OPTION_WRITE) || goes_to_terminal(options, OPTION_EXPLAIN) ||
+           goes_to_terminal(options, OPTION_FINGERPRINTS) ||
+           goes_to_terminal(options, OPTION_TRACE);
 }
 
 static struct destination destination_of(const struct given_option *given)
@@ -170,7 +172,9 @@ weir_status check_outputs(const struct options *options, bool is_binary, weir_er
         if (option_text(options, output_options[id]) && check_kind(options, id, error) != WEIR_OK)
             return error->status;
     if ((is_binary && goes_to_terminal(options, OPTION_WRITE)) ||
-        goes_to_terminal(options, OPTION_DUPS))
+        goes_to_terminal(options, OPTION_DUPS) ||
+        (option_number(options, OPTION_HIT_FORMAT) == WEIR_HITS_BINARY &&
+         goes_to_terminal(options, OPTION_FINGERPRINTS)))
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
                          "will not write binary data to a terminal; use a file or a pipe");
     return check_metrics_file(options, error);

@@ -11,7 +11,8 @@
 
 const enum option_id output_options[OUTPUT_COUNT] = {
     [OUTPUT_DATA] = OPTION_WRITE,        [OUTPUT_DUPS] = OPTION_DUPS,
-    [OUTPUT_EXPLAIN] = OPTION_EXPLAIN,   [OUTPUT_PAGE] = OPTION_HTML,
+    [OUTPUT_EXPLAIN] = OPTION_EXPLAIN,   [OUTPUT_FINGERPRINTS] = OPTION_FINGERPRINTS,
+    [OUTPUT_PAGE] = OPTION_HTML,         [OUTPUT_TRACE] = OPTION_TRACE,
     [OUTPUT_REPORT] = OPTION_STATS_JSON,
 };
 
@@ -39,7 +40,7 @@ bool rotates(const struct options *options)
 
 bool output_is_live(const struct options *options, enum output_id id)
 {
-    return id < OUTPUT_PAGE && is_live(options);
+    return (id < OUTPUT_PAGE || id == OUTPUT_TRACE) && is_live(options);
 }
 
 bool writes_data(const struct options *options)

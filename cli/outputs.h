@@ -9,12 +9,14 @@
 
 #include "cli/options.h"
 
-/* Those before the page are written during the run, and the rest after it. */
+/* Those before the page hold the results, and the rest tell of the run. */
 enum output_id {
     OUTPUT_DATA,
     OUTPUT_DUPS,
     OUTPUT_EXPLAIN,
+    OUTPUT_FINGERPRINTS,
     OUTPUT_PAGE,
+    OUTPUT_TRACE,
     OUTPUT_REPORT,
     OUTPUT_COUNT
 };
@@ -35,7 +37,7 @@ bool output_rotates(const struct options *options, enum output_id id);
 bool rotates(const struct options *options);
 /* Whether it goes straight to its name as the packets come. */
 bool output_is_live(const struct options *options, enum output_id id);
-/* Whether there is any but the page and the report. */
+/* Whether there is any that holds results. */
 bool writes_data(const struct options *options);
 
 /* Call check_outputs first. On failure nothing stays open. */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/clock.h"
+#include "cli/device_use.h"
 #include "cli/output_rules.h"
 #include "cli/savings.h"
 #include "cli/text.h"
@@ -12,6 +13,7 @@
 #define FIRST_DRAW_SECONDS 0.5
 #define DRAW_SECONDS 0.2
 #define EXPORT_SECONDS 1.0
+#define WATCH_SECONDS 0.2
 #define ERASE_LINE "\r\033[K"
 
 /* A paced batch takes long to send, and the engine counts its bytes only then. */
@@ -85,6 +87,24 @@ static void export_metrics(void *context)
     write_metrics(&progress->metrics, &progress->exported, true);
 }
 
+/* A live run's summary may be days away. */
+static void tell_new_faults(void *context)
+{
+    struct progress *progress = context;
+    const struct device_uses uses = device_uses_of(progress->meters->engine);
+    for (size_t at = 0; at < uses.count; at++) {
+        const struct device_use *device = &uses.each[at];
+        if (!device->fault || progress->faults_told >> at & 1)
+            continue;
+        progress->faults_told |= UINT32_C(1) << at;
+        flockfile(stderr);
+        fputs(progress->draws ? ERASE_LINE : "", stderr);
+        print_notice("%s has failed, and the run goes on without it: %s", device->name,
+                     device->fault);
+        funlockfile(stderr);
+    }
+}
+
 /* Lines that go to the terminal would be mixed up with the progress line. */
 static bool wants_line(const struct options *options)
 {
@@ -110,6 +130,10 @@ weir_status progress_start(struct progress *progress, const struct options *opti
         .metrics = {.options = options, .meters = meters, .start = time(NULL)},
     };
     const double interval = seconds_of(option_number(options, OPTION_STATS_INTERVAL));
+    progress->draws = interval <= 0 && wants_line(options);
+    if (meters->is_live && repeat(progress, &progress->watcher, tell_new_faults, WATCH_SECONDS,
+                                  WATCH_SECONDS, error) != WEIR_OK)
+        return error->status;
     if (option_is_set(options, OPTION_METRICS_FILE)) {
         double period = interval > 0 ? fmin(interval, EXPORT_SECONDS) : EXPORT_SECONDS;
         export_metrics(progress);
@@ -118,7 +142,7 @@ weir_status progress_start(struct progress *progress, const struct options *opti
     }
     if (interval > 0)
         return repeat(progress, &progress->printer, print_figures, interval, interval, error);
-    if (wants_line(options))
+    if (progress->draws)
         return repeat(progress, &progress->printer, draw_line, FIRST_DRAW_SECONDS, DRAW_SECONDS,
                       error);
     return WEIR_OK;
@@ -126,6 +150,7 @@ weir_status progress_start(struct progress *progress, const struct options *opti
 
 void progress_stop(struct progress *progress, const struct account *account)
 {
+    ticker_stop(&progress->watcher);
     ticker_stop(&progress->exporter);
     ticker_stop(&progress->printer);
     if (progress->has_drawn)

@@ -1,4 +1,5 @@
-/* All that follows a run while it goes: the line on a terminal, running figures and metrics. */
+/* All that follows a run while it goes: the line on a terminal, running figures, metrics and
+ * faults. */
 #ifndef CLI_PROGRESS_H
 #define CLI_PROGRESS_H
 
@@ -13,11 +14,14 @@ struct progress {
     struct ticker printer;
     struct account printed;
     double printed_at;
-    bool has_drawn;
+    bool draws, has_drawn;
 
     struct ticker exporter;
     struct account exported;
     struct metrics metrics;
+
+    struct ticker watcher;
+    uint32_t faults_told; /* a bit for each device */
 };
 
 /* Call progress_stop whatever this returns. */

@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <weir/timeline.h>
+
 #include "cli/clock.h"
+#include "cli/device_use.h"
 #include "cli/engine_setup.h"
 #include "cli/inputs.h"
 #include "cli/output_rules.h"
@@ -55,6 +58,7 @@ static weir_status start_up(struct reading *reading, weir_error *error)
         .analysis = reading->steps->analysis,
         .transmitter = reading->transmitter,
         .is_live = is_live(options),
+        .finds_fingerprints = reading->steps->finds_fingerprints,
         .command = options->command->id,
     };
     return outputs_open(&reading->outputs, options, error);
@@ -86,6 +90,21 @@ static weir_status run_steps(const struct reading *reading, weir_error *error)
     return blame_filter(options, status, error);
 }
 
+/* The trace of a run that failed is completed too. */
+static weir_status run_traced(const struct reading *reading, weir_error *error)
+{
+    weir_output *trace = reading->outputs.file[OUTPUT_TRACE];
+    if (!trace)
+        return run_steps(reading, error);
+    if (weir_engine_start_trace(reading->engine, trace, error) != WEIR_OK)
+        return error->status;
+    const weir_status status = run_steps(reading, error);
+    weir_error writing;
+    if (weir_engine_end_trace(reading->engine, &writing) != WEIR_OK)
+        return first_failure(status, error, &writing);
+    return status;
+}
+
 /* A signal is how a live run, a loop or a pipe usually ends. But files and encoded streams have an
  * end of their own, and a script must not take a part of their output for the whole. Nor has a
  * stream passed its check until that end. */
@@ -112,7 +131,7 @@ static weir_status run_to_the_end(struct reading *reading, weir_error *error)
     if (status == WEIR_OK)
         status = stopping_begin(reading->source, option_number(options, OPTION_DURATION), error);
     if (status == WEIR_OK)
-        status = run_steps(reading, error);
+        status = run_traced(reading, error);
     int signal = reading->signal = stopping_end();
     reading->account = account_close(&reading->meters);
     progress_stop(&progress, &reading->account);
@@ -153,6 +172,7 @@ static weir_status run_and_report(struct reading *reading, double start, weir_er
             print_notice("stopped by SIG%s, so this covers only the input so far",
                          sigabbrev_np(reading->signal));
     }
+    print_faults(reading->engine);
     print_losses(&reading->account);
     return status;
 }

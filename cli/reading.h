@@ -20,8 +20,9 @@ struct reading {
 };
 
 struct reading_steps {
-    bool writes_binary;            /* to -w */
-    bool uses_isa;                 /* its CPU kernel has a variant for each instruction set */
+    bool writes_binary; /* to -w */
+    bool uses_isa;      /* its CPU kernel has a variant for each instruction set */
+    bool finds_fingerprints;
     const weir_dedup *dedup;       /* or NULL */
     const weir_analysis *analysis; /* or NULL */
     weir_loop_options loop;        /* how passes are kept apart */

@@ -1,15 +1,26 @@
 #include "cli/summary.h"
 
 #include <stdio.h>
+#include <string.h>
+
+#include <weir/timeline.h>
 
 #include "cli/clock.h"
+#include "cli/device_use.h"
 #include "cli/inputs.h"
 #include "cli/latency.h"
 #include "cli/text.h"
 
 static bool uses_cuda(const weir_engine *engine)
 {
-    return weir_engine_get(engine, WEIR_BACKEND) == WEIR_BACKEND_CUDA;
+    const uint64_t backend = weir_engine_get(engine, WEIR_BACKEND);
+    return backend == WEIR_BACKEND_CUDA || backend == WEIR_BACKEND_HYBRID;
+}
+
+static bool uses_isa(const struct reading *reading)
+{
+    return reading->steps->uses_isa &&
+           weir_engine_get(reading->engine, WEIR_BACKEND) != WEIR_BACKEND_CUDA;
 }
 
 static struct choice_name chosen(const weir_engine *engine, weir_setting setting, const char *names)
@@ -21,13 +32,19 @@ static void print_speed(const struct reading *reading, double seconds)
 {
     const weir_engine *engine = reading->engine;
     fputs(chosen(engine, WEIR_BACKEND, BACKEND_CHOICES).text, stderr);
+    if (uses_isa(reading))
+        fprintf(stderr, " %s", chosen(engine, WEIR_ISA, ISA_CHOICES).text);
     if (uses_cuda(engine))
         fprintf(stderr, ", %s", count_of(weir_engine_get(engine, WEIR_STREAMS), "stream").text);
-    else if (reading->steps->uses_isa)
-        fprintf(stderr, " %s", chosen(engine, WEIR_ISA, ISA_CHOICES).text);
-    fprintf(stderr, ", %s: %s, %s\n",
-            count_of(weir_engine_get(engine, WEIR_THREADS), "thread").text, time_of(seconds).text,
-            rate_of(bytes_processed(&reading->meters), seconds).text);
+    fprintf(stderr, ", %s: %s, %s", count_of(weir_engine_get(engine, WEIR_THREADS), "thread").text,
+            time_of(seconds).text, rate_of(bytes_processed(&reading->meters), seconds).text);
+    const weir_limit limit = weir_engine_limit(engine);
+    /* The share of the input is the time that was to spare. */
+    if (strcmp(limit.step, "input") == 0)
+        fprintf(stderr, "; limited by input (%.0f%% idle)", 100 * limit.share);
+    else if (limit.step[0])
+        fprintf(stderr, "; limited by %s (%.0f%% busy)", limit.step, 100 * limit.share);
+    fputc('\n', stderr);
 }
 
 /* The rates are those of the output where the command only sends. */
@@ -67,6 +84,7 @@ void print_summary(const struct reading *reading, double seconds)
     if (can_lose || option_is_set(options, OPTION_LOOP) || option_is_set(options, OPTION_PRELOAD))
         print_rates(reading);
     print_speed(reading, seconds);
+    print_device_shares(reading->engine);
 }
 
 static void report_rates(const struct reading *reading, json_t *report)
@@ -88,6 +106,13 @@ static json_t *seconds_json(const weir_engine *engine, weir_counter nanoseconds)
     return json_real(seconds_of(weir_engine_counter(engine, nanoseconds)));
 }
 
+static json_t *limit_json(const weir_engine *engine)
+{
+    const weir_limit limit = weir_engine_limit(engine);
+    return limit.step[0] ? json_pack("{ss sf}", "step", limit.step, "share", limit.share)
+                         : json_null();
+}
+
 json_t *make_report(const struct reading *reading, double seconds)
 {
     const weir_engine *engine = reading->engine;
@@ -96,13 +121,15 @@ json_t *make_report(const struct reading *reading, double seconds)
                         json_string(chosen(engine, WEIR_BACKEND, BACKEND_CHOICES).text));
     if (uses_cuda(engine))
         report_number(report, "streams", weir_engine_get(engine, WEIR_STREAMS));
-    else if (reading->steps->uses_isa)
+    if (uses_isa(reading))
         json_object_set_new(report, "isa", json_string(chosen(engine, WEIR_ISA, ISA_CHOICES).text));
     report_number(report, "threads", weir_engine_get(engine, WEIR_THREADS));
     report_number(report, "batch_size", weir_engine_get(engine, WEIR_BATCH_SIZE));
     json_object_set_new(report, "seconds", json_real(seconds));
     json_object_set_new(report, "startup_seconds", seconds_json(engine, WEIR_STARTUP_NANOSECONDS));
     json_object_set_new(report, "run_seconds", seconds_json(engine, WEIR_RUN_NANOSECONDS));
+    json_object_set_new(report, "limit", limit_json(engine));
+    report_devices(engine, report);
     report_number(report, "input_bytes", weir_engine_counter(engine, WEIR_INPUT_BYTES));
     if (reading->meters.command & CODERS) {
         reading->steps->add_to_report(reading, report);

@@ -10,6 +10,7 @@
 
 static const char too_large[] = "the number is too large";
 static const char not_above_zero[] = "must be above 0";
+static const char blanks[] = " \t";
 static const char decimal_characters[] = "0123456789.";
 
 /* Reads a number and moves `text` past it. strtoull alone would also take spaces and a sign. */
@@ -225,6 +226,67 @@ const char *parse_frame_sizes(const char *text, union value *value)
     text = after_spaces(text);
     return *text == '-' ? whole_number(after_spaces(text + 1), 10, &sizes->max, expected)
                         : expected;
+}
+
+/* A comma, blanks, or both part the items of a list. NULL if there is a comma and no more. */
+static const char *next_item(const char *text)
+{
+    text += strspn(text, blanks);
+    if (*text != ',')
+        return text;
+    text += 1 + strspn(text + 1, blanks);
+    return *text ? text : NULL;
+}
+
+const char *parse_gpus(const char *text, union value *value)
+{
+    static const char expected[] = "expected all, or numbers such as 0,2; see 'weir devices'";
+    _Static_assert(WEIR_MAX_GPUS == 16, "the message below names the limit");
+    struct gpu_list *gpus = &value->gpus;
+    gpus->count = 0;
+    if (strcasecmp(text, "all") == 0)
+        return NULL;
+    do {
+        uint64_t number = 0;
+        if (take_number(&text, 10, &number, expected) || number > INT32_MAX)
+            return expected;
+        if (gpus->count == WEIR_MAX_GPUS)
+            return "at most 16 GPUs can be used";
+        gpus->numbers[gpus->count++] = (uint32_t)number;
+        text = next_item(text);
+    } while (text && *text);
+    return text ? NULL : expected;
+}
+
+static const struct command *find_stage(const char *name, size_t length)
+{
+    for (const struct command *command = command_table; command->name; command++)
+        if (command->id & STAGES && strlen(command->name) == length &&
+            strncasecmp(command->name, name, length) == 0)
+            return command;
+    return NULL;
+}
+
+const char *parse_stages(const char *text, union value *value)
+{
+    static const char expected[] =
+        "expected the stages dedup or fingerprint, or both with a comma between, or none";
+    struct stage_list *stages = &value->stages;
+    *stages = (struct stage_list){0};
+    if (strcasecmp(text, "none") == 0)
+        return NULL;
+    do {
+        const size_t length = strcspn(text, ", \t");
+        const struct command *stage = find_stage(text, length);
+        if (!stage)
+            return expected;
+        if (stages->ids & stage->id)
+            return "a stage can be in the chain only once";
+        stages->each[stages->count++] = stage;
+        stages->ids |= stage->id;
+        text = next_item(text + length);
+    } while (text && *text);
+    return text ? NULL : expected;
 }
 
 const char *parse_path(const char *text, union value *value)

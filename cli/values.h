@@ -4,8 +4,11 @@
 
 #include <stdint.h>
 
+#include <weir/engine.h>
 #include <weir/generate.h>
 #include <weir/transmit.h>
+
+#include "cli/commands.h"
 
 struct frame_sizes {
     weir_size_mix mix;
@@ -17,11 +20,27 @@ struct pace {
     double rate;
 };
 
+/* A count of 0 is all. */
+struct gpu_list {
+    uint32_t numbers[WEIR_MAX_GPUS];
+    size_t count;
+};
+
+enum { STAGE_KINDS = 2 };
+
+struct stage_list {
+    const struct command *each[STAGE_KINDS];
+    size_t count;
+    unsigned ids; /* their command_id bits */
+};
+
 union value {
     uint64_t number; /* also a size, nanoseconds, a switch (0 or 1), or the index of a choice */
     double share;
     struct frame_sizes sizes;
     struct pace pace;
+    struct gpu_list gpus;
+    struct stage_list stages;
     struct {
         uint64_t min, max;
     } range;
@@ -44,6 +63,8 @@ value_parser parse_rate;
 value_parser parse_share;
 value_parser parse_switch;
 value_parser parse_frame_sizes;
+value_parser parse_gpus;
+value_parser parse_stages;
 value_parser parse_path; /* only checks, as does the next */
 value_parser parse_name;
 

@@ -69,7 +69,7 @@ static void a_long_run_shows_progress_and_erases_it(void **state)
     assert_memory_equal(shown, ERASE_LINE, strlen(ERASE_LINE));
     assert_contains(shown, "%, ");
     const char *after_last_erasure = strrchr(shown, '\033');
-    assert_null(strchr(after_last_erasure, '%'));
+    assert_null(strstr(after_last_erasure, "%, "));
     assert_contains(after_last_erasure, " fingerprints\r\n");
     free(shown);
 }
@@ -102,6 +102,9 @@ static void only_text_goes_to_a_terminal(void **state)
         ARGS("fingerprint", "-r", SAMPLE_TRACE, "-c1", "--format=binary", "-w-"),
         ARGS("dedup", "-r", SAMPLE_TRACE, "-c1", "-w-"),
         ARGS("dedup", "-r", SAMPLE_TRACE, "-c1", "--dups", "-"),
+        ARGS("run", "--stages=none", "-r", SAMPLE_TRACE, "-c1", "-w-"),
+        ARGS("run", "--stages=fingerprint", "-r", SAMPLE_TRACE, "-c1", "--fingerprints=-",
+             "--fingerprint-format=binary"),
         ARGS("encode", "-r", SAMPLE_TRACE, "-w-"),
         ARGS("decode", "-r", SAMPLE_TRACE, "-w-"),
         ARGS("generate", "-c1", "-w-"),

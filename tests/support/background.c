@@ -180,6 +180,7 @@ const json_t *finish_background(struct background *run, int status)
     wait_until(has_ended(run));
     if (run->status != status)
         fail_msg("exit status %d, not %d, after: %s", run->status, status, run->printed);
+    expect_no_gpu_fault(run->printed);
     if (json_object_get(run->stats, "packets_in"))
         expect_report_adds_up(run->stats);
     return run->stats;

@@ -72,10 +72,17 @@ static void expect_status(struct outcome outcome, int status)
         fail_msg("exit status %d, not %d, after: %s", outcome.status, status, outcome.err);
 }
 
+void expect_no_gpu_fault(const char *printed)
+{
+    if (strstr(printed, "weir: cuda 0 failed"))
+        fail_msg("the GPU was given up: %s", printed);
+}
+
 struct outcome run_ok(const char *const *arguments)
 {
     struct outcome outcome = run_command(arguments);
     expect_status(outcome, 0);
+    expect_no_gpu_fault(outcome.err);
     return outcome;
 }
 

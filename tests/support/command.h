@@ -31,7 +31,10 @@ pid_t start_command(struct redirects redirects, const char *const *arguments);
 struct outcome finish_command(pid_t process);
 struct outcome run_command(const char *const *arguments);
 
-/* Expects exit status 0. */
+/* Where the GPU fails, the results are right all the same, so only this line shows it. */
+void expect_no_gpu_fault(const char *printed);
+
+/* Expects exit status 0, and no such fault. */
 struct outcome run_ok(const char *const *arguments);
 
 /* Expects `status`, and on stderr a single line that holds `cause`. */

@@ -1,19 +1,17 @@
-/* weir dedup */
+#include "cli/sinks.h"
+
 #include <string.h>
-
-#include <weir/writer.h>
-
-#include "cli/dedup_findings.h"
-#include "cli/dedup_setup.h"
+#include <sys/param.h>
 
 /* The transmitter and the outputs that were asked for, served as one. */
 struct sinks {
     weir_sink each[OUTPUT_COUNT + 1];
     size_t count;
+    weir_sink hits;                    /* also among `each`; the only one that renders */
     weir_writer *writer[OUTPUT_COUNT]; /* by output; NULL but for a capture */
 };
 
-static weir_capture_format format_of(const struct options *options)
+weir_capture_format capture_format_of(const struct options *options)
 {
     return option_text(options, OPTION_FORMAT)
                ? (weir_capture_format)option_number(options, OPTION_FORMAT)
@@ -27,16 +25,16 @@ static weir_capture_format format_of_output(const struct options *options, enum 
     const char *slash = strrchr(path, '/');
     const bool is_asked = output_is_live(options, id) && !option_text(options, OPTION_FORMAT) &&
                           strcasestr(slash ? slash : path, ".pcapng");
-    return is_asked ? WEIR_FORMAT_PCAPNG : format_of(options);
+    return is_asked ? WEIR_FORMAT_PCAPNG : capture_format_of(options);
 }
 
-static weir_status check_mark(const struct options *options, weir_error *error)
+weir_status check_mark(const struct options *options, weir_error *error)
 {
     if (!option_number(options, OPTION_MARK))
         return WEIR_OK;
     if (!option_text(options, OPTION_WRITE))
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "--mark needs a capture to write: -w FILE");
-    if (format_of(options) == WEIR_FORMAT_PCAP)
+    if (capture_format_of(options) == WEIR_FORMAT_PCAP)
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
                          "--mark writes pcapng comments, which --format pcap cannot hold");
     return WEIR_OK;
@@ -67,7 +65,17 @@ static weir_status open_sinks(struct sinks *sinks, const struct reading *reading
         return error->status;
     if (reading->outputs.file[OUTPUT_EXPLAIN])
         sinks->each[sinks->count++] = weir_explain_sink(reading->outputs.file[OUTPUT_EXPLAIN]);
+    if (reading->outputs.file[OUTPUT_FINGERPRINTS])
+        sinks->each[sinks->count++] = sinks->hits =
+            weir_hit_sink(reading->outputs.file[OUTPUT_FINGERPRINTS],
+                          (weir_hit_format)option_number(reading->options, OPTION_HIT_FORMAT));
     return WEIR_OK;
+}
+
+static size_t render_hits(void *context, const weir_results *results, void *out)
+{
+    const struct sinks *sinks = context;
+    return sinks->hits.render(sinks->hits.context, results, out);
 }
 
 static weir_status deliver_to_each(void *context, const weir_results *results, const void *rendered,
@@ -80,17 +88,16 @@ static weir_status deliver_to_each(void *context, const weir_results *results, c
     return WEIR_OK;
 }
 
-static weir_status close_sinks(struct sinks *sinks, struct dedup_findings *findings,
-                               weir_status status, weir_error *error)
+static weir_status close_sinks(struct sinks *sinks, struct written *written, weir_status status,
+                               weir_error *error)
 {
     for (enum output_id id = 0; id < OUTPUT_COUNT; id++) {
         if (!sinks->writer[id])
             continue;
         /* Both captures lack the same blocks, so a sum would count those twice. */
-        uint64_t notes = weir_writer_count(sinks->writer[id], WEIR_NOTES_LEFT_OUT);
-        if (notes > findings->notes_left_out)
-            findings->notes_left_out = notes;
-        findings->files_written += weir_writer_count(sinks->writer[id], WEIR_FILES_WRITTEN);
+        const uint64_t notes = weir_writer_count(sinks->writer[id], WEIR_NOTES_LEFT_OUT);
+        written->notes_left_out = MAX(written->notes_left_out, notes);
+        written->files += weir_writer_count(sinks->writer[id], WEIR_FILES_WRITTEN);
         weir_error closing;
         if (weir_writer_close(sinks->writer[id], &closing) != WEIR_OK)
             status = first_failure(status, error, &closing);
@@ -98,35 +105,18 @@ static weir_status close_sinks(struct sinks *sinks, struct dedup_findings *findi
     return status;
 }
 
-static weir_status remove_duplicates(const struct reading *reading, weir_error *error)
+weir_status run_into_sinks(const struct reading *reading, sink_filler *fill,
+                           struct written *written, weir_error *error)
 {
-    struct dedup_findings *findings = reading->context;
     struct sinks sinks = {0};
-    const weir_sink all = {.context = &sinks, .deliver = deliver_to_each};
     weir_status status = open_sinks(&sinks, reading, error);
+    const weir_sink all = {
+        .context = &sinks,
+        .deliver = deliver_to_each,
+        .render = sinks.hits.render ? render_hits : NULL,
+        .bytes_per_hit = sinks.hits.bytes_per_hit,
+    };
     if (status == WEIR_OK)
-        status = weir_engine_dedup(reading->engine, findings->dedup, reading->source,
-                                   sinks.count > 0 ? &all : NULL, error);
-    return close_sinks(&sinks, findings, status, error);
-}
-
-weir_status run_dedup(const struct options *options, weir_error *error)
-{
-    struct dedup_findings findings = {.converts_to_pcap = format_of(options) == WEIR_FORMAT_PCAP};
-    weir_status status = check_mark(options, error);
-    if (status == WEIR_OK)
-        status = create_dedup(&findings.dedup, options, error);
-    if (status == WEIR_OK) {
-        const struct reading_steps steps = {
-            .writes_binary = true,
-            .dedup = findings.dedup,
-            .loop.gap = weir_dedup_loop_gap(findings.dedup),
-            .run = remove_duplicates,
-            .add_to_report = report_dedup_findings,
-            .print_findings = print_dedup_findings,
-        };
-        status = run_reading(options, &steps, &findings, error);
-    }
-    weir_dedup_destroy(findings.dedup);
-    return status;
+        status = fill(reading, sinks.count > 0 ? &all : NULL, error);
+    return close_sinks(&sinks, written, status, error);
 }
