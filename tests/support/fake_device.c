@@ -35,16 +35,16 @@ static struct fake_stream *stream_of(struct device *device, const weir_batch *ba
     return &((struct fake_device *)device)->streams[batch->stream];
 }
 
-static void take_time(struct fake_device *fake, struct fake_stream *stream)
+static void take_time(struct fake_device *fake, struct fake_stream *stream, uint64_t seed)
 {
-    if (atomic_exchange(&stream->is_busy, true))
+    if (atomic_exchange(&stream->is_busy, true) && fake->device.streams > 0)
         fake->was_misused = true;
     unsigned running = ++fake->running;
     unsigned most = fake->most_running;
     while (running > most && !atomic_compare_exchange_weak(&fake->most_running, &most, running))
         continue;
-    if (random_between(&stream->seed, 0, 3) == 0)
-        usleep(random_between(&stream->seed, 1, 500));
+    if (random_between(&seed, 0, 3) == 0)
+        usleep(random_between(&seed, 1, 500));
     if (fake->delay > 0)
         usleep(fake->delay);
     fake->running--;
@@ -72,8 +72,8 @@ static weir_status wait_for(struct device *device, weir_batch *batch, weir_error
 {
     struct fake_device *fake = (struct fake_device *)device;
     const weir_packets *packets = &batch->block->packets;
-    take_time(fake, stream_of(device, batch));
     const uint64_t step = ++fake->steps;
+    take_time(fake, stream_of(device, batch), step);
     if (fake->failing_packet - packets->first_number < packets->count ||
         (fake->failing_step > 0 && step >= fake->failing_step))
         return weir_fail(error, WEIR_ERROR_DEVICE, "the fake failed");
@@ -106,10 +106,7 @@ static weir_status fingerprint(struct device *device, weir_batch *batch, weir_er
     if (device->streams > 0 && batch->resumes && !batch->is_uploaded)
         fake->was_misused = true;
     take_batch(device, batch);
-    if (fake->real)
-        fake->real->ops->fingerprint(fake->real, batch, error);
-    else
-        give_hits(fake, batch);
+    give_hits(fake, batch);
     if (wait_for(device, batch, error) == WEIR_OK)
         return WEIR_OK;
     memset(batch->hits, 0xee, batch->hit_count * sizeof *batch->hits);
@@ -184,6 +181,4 @@ void fake_device_init(struct fake_device *fake, uint32_t streams)
         .close = close_fake,
     };
     *fake = (struct fake_device){.device = {&ops, "fake", streams}, .hits_in_a_part = 1000};
-    for (uint32_t i = 0; i < FAKE_MAX_STREAMS; i++)
-        fake->streams[i].seed = i;
 }

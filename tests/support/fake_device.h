@@ -1,6 +1,6 @@
 /* A device that is slow at random, so that batches end out of order, and that fails on request.
- * Its results are those of `real`. Without that, a packet's hits are numbered from 0, and there are
- * as many as its length modulo FAKE_HIT_MODULUS. */
+ * A packet's hits are numbered from 0, and there are as many as its length modulo FAKE_HIT_MODULUS.
+ */
 #ifndef TESTS_SUPPORT_FAKE_DEVICE_H
 #define TESTS_SUPPORT_FAKE_DEVICE_H
 
@@ -12,7 +12,6 @@ enum { FAKE_HIT_MODULUS = 5, FAKE_MAX_STREAMS = 16 };
 
 struct fake_device {
     struct device device;
-    struct device *real; /* a CPU, or NULL */
     uint32_t hits_in_a_part;
     uint32_t delay;          /* more microseconds for each step */
     uint64_t failing_packet; /* its batch fails; 0 for none */
@@ -26,7 +25,7 @@ struct fake_device {
     int pinned; /* ranges */
     struct fake_stream {
         atomic_bool is_busy;
-        uint64_t batches, seed;
+        uint64_t batches;
         uint64_t held; /* one more than the sequence of the batch that it has */
         struct fake_shelf {
             void *host, *remote;
@@ -35,8 +34,7 @@ struct fake_device {
     } streams[FAKE_MAX_STREAMS];
 };
 
-/* With no streams it is a CPU, for up to FAKE_MAX_STREAMS threads. Its `close` frees the shelves.
- */
+/* With no streams it is a CPU. Its `close` frees the shelves. */
 void fake_device_init(struct fake_device *fake, uint32_t streams);
 
 #endif
