@@ -14,10 +14,11 @@ struct tally {
     uint64_t bytes, filtered, dropped, fingerprints, fingerprints_xor;
 };
 
-/* The nanoseconds that it took, where they show whether a GPU would help. */
+/* The nanoseconds that it took, where they show which devices help. */
 struct effort {
     uint64_t reading, delivering;
     uint64_t movable; /* in `cpu` steps that have a `cuda` twin */
+    uint64_t on_gpu;  /* in `cuda` steps */
 };
 
 /* Where it is, in the stage that it has reached. */

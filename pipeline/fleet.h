@@ -8,6 +8,8 @@
 /* What it costs a process to start CUDA and to end it. */
 #define GPU_START_NANOSECONDS UINT64_C(500000000)
 
+enum { GPU_LINK_RATE = 45 }; /* in GB/s, on PCIe 5 */
+
 struct fleet {
     struct device *cpu;
     double fingerprint_rate; /* roughly, on one of its cores, in GB/s */

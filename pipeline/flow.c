@@ -4,67 +4,12 @@
  * no thread waits for a slower one while it has a batch to work on.
  *
  * A stage with state is a gate: a batch waits there until each shard has settled it, in order. Any
- * thread takes a shard through all the batches that have come.
- *
- * A GPU's stream holds on to a batch that waits, so as not to upload it again, but lets go for an
- * older one. The oldest batch can therefore always go on. */
+ * thread takes a shard through all the batches that have come. */
 #include "pipeline/flow.h"
 
-#include "pipeline/joining.h"
-#include "pipeline/scheduler.h"
-#include "pipeline/shards.h"
+#include "pipeline/routing.h"
 
 enum { BACKLOG_SHARE = 8 }; /* of the slots */
-
-enum slot_state {
-    FREE,
-    FILLING,
-    FILLED,
-    FOR_OWNER, /* ready to advance, while it is in that thread's cache */
-    FOR_HOLDER,
-    QUEUED,
-    ADVANCING,
-    AT_GATE,
-    AWAITING_TURN,
-    COMPLETE,
-};
-
-struct slot {
-    weir_batch *batch;
-    enum slot_state state;
-    uint64_t sequence;
-    struct worker *owner;  /* the host worker that fills it; its `own` is its first slot */
-    struct worker *holder; /* the stream that has its data, or NULL; its `own` is this slot */
-    struct slot *next;     /* in a queue */
-};
-
-struct gate {
-    uint32_t stage;
-    struct shards shards;
-    uint64_t passed;
-};
-
-struct flow {
-    struct scheduler scheduler;
-    const struct job *job;
-    struct pool *pool;
-
-    struct slot *slots;
-    struct slot **in_flight; /* by sequence, modulo the count of slots */
-    uint32_t slot_count, slots_each;
-    struct slot *for_hosts, *for_gpus; /* oldest first */
-    uint32_t gpu_load;                 /* the slots that are queued for the GPUs, or held */
-    bool cpu_works;                    /* on steps that a GPU could take */
-
-    /* The next sequence for each step, and one past the last once that is known. */
-    uint64_t to_fill, to_seal, to_commit, end;
-    uint32_t backlog; /* the batches that make it worth taking a shard while there is other work */
-    bool is_sealing, is_committing, is_aborted;
-    struct joining joining;
-    weir_error error;
-    uint32_t gate_count;
-    struct gate gates[WEIR_MAX_STAGES];
-};
 
 static void lock(struct flow *flow)
 {
@@ -102,66 +47,6 @@ static void abort_run(struct flow *flow, const weir_error *error)
     scheduler_end(&flow->scheduler);
 }
 
-static void enqueue(struct slot **queue, struct slot *slot)
-{
-    while (*queue && (*queue)->sequence < slot->sequence)
-        queue = &(*queue)->next;
-    slot->state = QUEUED;
-    slot->next = *queue;
-    *queue = slot;
-}
-
-static struct slot *dequeue(struct slot **queue)
-{
-    struct slot *slot = *queue;
-    *queue = slot->next;
-    return slot;
-}
-
-/* Finds hands for a batch that can advance. Beside the CPU, the GPUs get a new batch only when they
- * have a stream free for it, so that each device takes as much as it can do. */
-static void route(struct flow *flow, struct slot *slot)
-{
-    struct scheduler *scheduler = &flow->scheduler;
-    const bool is_new = slot->state == FILLED;
-    const bool gpus_may_take = flow->cpu_works ? is_new && flow->gpu_load < scheduler->stream_count
-                                               : scheduler->stream_count > 0;
-    if (slot->holder) {
-        slot->state = FOR_HOLDER;
-        worker_wake(slot->holder);
-    } else if (gpus_may_take && job_wants_gpu(slot->batch)) {
-        enqueue(&flow->for_gpus, slot);
-        flow->gpu_load++;
-        if (is_new)
-            scheduler_wake_stream(scheduler);
-        else
-            scheduler_wake_all(scheduler); /* one may have to let go of a later batch */
-    } else if (is_new) {
-        slot->state = FOR_OWNER;
-        worker_wake(slot->owner);
-    } else {
-        enqueue(&flow->for_hosts, slot);
-    }
-}
-
-static void hold(struct worker *stream, struct slot *slot)
-{
-    stream->own = slot;
-    stream->is_reserved = true;
-    slot->holder = stream;
-}
-
-static void let_go(struct flow *flow, struct slot *slot)
-{
-    slot->holder->own = NULL;
-    slot->holder->is_reserved = false;
-    slot->holder = NULL;
-    flow->gpu_load--;
-    job_leave_stream(slot->batch);
-    if (slot->state == FOR_HOLDER)
-        route(flow, slot);
-}
-
 static void commit_in_order(struct flow *flow, struct worker *worker)
 {
     struct slot *slot;
@@ -176,6 +61,7 @@ static void commit_in_order(struct flow *flow, struct worker *worker)
 
         if (status != WEIR_OK)
             abort_run(flow, &error);
+        routing_note_pace(flow, slot->batch);
         slot->state = FREE;
         worker_wake(slot->owner);
         if (++flow->to_commit == flow->end)
@@ -184,7 +70,7 @@ static void commit_in_order(struct flow *flow, struct worker *worker)
             scheduler_recruit_gpus(&flow->scheduler);
     }
     if ((slot = slot_if(flow, flow->to_commit, AWAITING_TURN)))
-        route(flow, slot);
+        routing_send(flow, slot);
 }
 
 static void move_gate_on(struct flow *flow, struct gate *gate)
@@ -195,7 +81,7 @@ static void move_gate_on(struct flow *flow, struct gate *gate)
     for (const uint64_t settled = shards_settled(&gate->shards); gate->passed < settled;) {
         slot = *place_of(flow, gate->passed++);
         if (job_goes_on(slot->batch))
-            route(flow, slot);
+            routing_send(flow, slot);
         else
             slot->state = COMPLETE;
     }
@@ -221,7 +107,7 @@ static void note_halt(struct flow *flow, struct slot *slot, enum halt halt, cons
 {
     struct worker *stream = slot->holder;
     if (stream && (halt >= HALT_COMPLETE || !job_wants_gpu(slot->batch)))
-        let_go(flow, slot);
+        routing_let_go(flow, slot);
     if (halt == HALT_FOR_SHARDS) {
         slot->state = AT_GATE;
     } else if (halt == HALT_FOR_TURN) {
@@ -231,7 +117,7 @@ static void note_halt(struct flow *flow, struct slot *slot, enum halt halt, cons
     } else if (halt == HALT_GPU_FAILED && stream) {
         scheduler_lose_team(&flow->scheduler, stream->team, error);
         stream->device->redone += !flow->is_aborted;
-        route(flow, slot);
+        routing_send(flow, slot);
     } else {
         abort_run(flow, error);
     }
@@ -342,7 +228,7 @@ static void seal_in_order(struct flow *flow, struct worker *worker)
             flow->end = flow->to_seal;
         if (damage.status != WEIR_OK && !flow->is_aborted)
             flow->error = damage;
-        route(flow, slot);
+        routing_send(flow, slot);
         /* The source is free again, and the thread that just read it has a batch to advance. */
         if (flow->job->source->is_sequential)
             wake_a_reader(flow);
@@ -376,7 +262,7 @@ static bool work_as_reader(struct flow *flow, struct worker *worker)
 {
     struct slot *slot = oldest_slot_of(flow, worker, FOR_OWNER);
     if (flow->for_hosts && (!slot || flow->for_hosts->sequence < slot->sequence))
-        slot = dequeue(&flow->for_hosts);
+        slot = routing_dequeue(&flow->for_hosts);
     if (slot) {
         advance(flow, worker, slot);
         return true;
@@ -391,19 +277,11 @@ static bool work_as_reader(struct flow *flow, struct worker *worker)
 
 static bool work_as_stream(struct flow *flow, struct worker *worker)
 {
-    struct slot *held = worker->own;
-    const struct slot *offered = worker->team ? flow->for_gpus : NULL;
-    const bool takes_offer = offered && (!held || offered->sequence < held->sequence);
-    if (held && (takes_offer || !worker->team))
-        let_go(flow, held);
-    if (takes_offer)
-        hold(worker, dequeue(&flow->for_gpus));
-
-    held = worker->own;
-    if (held && (takes_offer || held->state == FOR_HOLDER))
+    struct slot *held = routing_take_for_stream(flow, worker);
+    if (held)
         advance(flow, worker, held);
     else if (flow->for_hosts && does_host_work(flow, worker))
-        advance(flow, worker, dequeue(&flow->for_hosts));
+        advance(flow, worker, routing_dequeue(&flow->for_hosts));
     else
         return does_host_work(flow, worker) && settle(flow, worker, 1);
     return true;
@@ -423,20 +301,11 @@ static weir_status prepare(void *context, struct team *team, weir_error *error)
     return pool_pin(((struct flow *)context)->pool, team->gpu, error);
 }
 
-/* When no GPU is left, the CPU takes over if it can. */
 static void regroup(void *context)
 {
     struct flow *flow = context;
-    struct scheduler *scheduler = &flow->scheduler;
-    if (scheduler->stream_count > 0 || (scheduler->is_recruiting && !flow->cpu_works))
-        return;
-    if (!job_runs_on_cpu(flow->job)) {
-        abort_run(flow, &scheduler->fault);
-        return;
-    }
-    flow->cpu_works = true;
-    for (; flow->for_gpus; flow->gpu_load--)
-        route(flow, dequeue(&flow->for_gpus));
+    if (!routing_regroup(flow))
+        abort_run(flow, &flow->scheduler.fault);
 }
 
 static void notice_block(void *context)

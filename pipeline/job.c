@@ -146,7 +146,8 @@ static enum halt run_once(weir_batch *batch, weir_error *error)
     else
         halt = run_on_cpu(batch, error);
     const uint64_t nanoseconds = track_end(batch->track);
-    batch->effort.movable += stage->cuda && !is_on_gpu ? nanoseconds : 0;
+    if (stage->cuda)
+        *(is_on_gpu ? &batch->effort.on_gpu : &batch->effort.movable) += nanoseconds;
     return halt;
 }
 

@@ -10,7 +10,6 @@ enum {
     TRIAL = 30000000,      /* before which the pace is mostly that of first touching memory */
     TRIP_COST = 60000,     /* of a core's time, to send a batch to a GPU and wait for it */
     TRIP_INTERVAL = 40000, /* between batches, as the driver takes one call at a time */
-    LINK_RATE = 45,
     PINNING_RATE = 10,
 };
 
@@ -23,7 +22,8 @@ static double time_with_gpu(const struct progress *run)
 {
     const double elapsed = (double)run->elapsed;
     const double freed = ((double)run->movable - (double)run->batches * TRIP_COST) / run->threads;
-    const double on_gpu = MAX((double)run->bytes / LINK_RATE, (double)run->batches * TRIP_INTERVAL);
+    const double on_gpu =
+        MAX((double)run->bytes / GPU_LINK_RATE, (double)run->batches * TRIP_INTERVAL);
     const double side_by_side = 1 / (1 / elapsed + 1 / on_gpu);
     return MAX(MAX(elapsed - freed, side_by_side), (double)MAX(run->reading, run->delivering));
 }

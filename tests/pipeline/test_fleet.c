@@ -193,6 +193,10 @@ static struct rig *random_rig(const char *chain, uint64_t *seed)
     struct rig *rig = open_rig(chain, backend, gpus, random_between(seed, 1, 4));
     rig->job.threads = random_between(seed, 1, 5);
     rig->job.batch_size = random_between(seed, 30000, 120000);
+    /* Now and then one is slow enough to rest. */
+    const uint32_t slow = random_between(seed, 0, 4 * GPUS);
+    if (slow <= GPUS)
+        (slow < GPUS ? &rig->gpus[slow] : &rig->cpu)->delay = 3000;
     const bool has_parts = random_between(seed, 0, 1);
     for (size_t i = 0; has_parts && i <= GPUS; i++)
         (i < GPUS ? &rig->gpus[i] : &rig->cpu)->hits_in_a_part = random_between(seed, 100, 500);
@@ -285,6 +289,26 @@ static void a_slow_device_takes_less(void **state)
     }
 }
 
+/* Taking one batch in each turn of the pool, it would get a sixth of them or more. */
+static void a_device_that_would_hold_up_the_others_rests(void **state)
+{
+    struct rig *plain = run_plainly("f", *state);
+    for (int slow = 0; slow < 3; slow++) {
+        const bool has_two_gpus = slow == 0;
+        struct rig *rig = open_rig("f", has_two_gpus ? WEIR_BACKEND_CUDA : WEIR_BACKEND_HYBRID,
+                                   1 + has_two_gpus, 1);
+        struct fake_device *device = slow == 2 ? &rig->cpu : &rig->gpus[0];
+        device->delay = 100000;
+        rig->job.threads = 1;
+        rig->job.batch_size = 8 << 10;
+        expect_results_of(rig, plain, *state);
+        assert_in_range(device->device.taken, 2, 20);
+        assert_true(rig->cpu.steps + rig->gpus[0].steps + rig->gpus[1].steps > 350);
+        close_rig(rig);
+    }
+    close_rig(plain);
+}
+
 static bool has_no_driver(void)
 {
     return false;
@@ -338,6 +362,7 @@ int main(void)
         cmocka_unit_test(the_batches_of_a_failed_gpu_are_redone_with_the_same_results),
         cmocka_unit_test(a_stage_with_no_cpu_function_needs_one_gpu_to_last),
         cmocka_unit_test(a_slow_device_takes_less),
+        cmocka_unit_test(a_device_that_would_hold_up_the_others_rests),
         cmocka_unit_test(a_gpu_joins_a_long_run),
     };
     return cmocka_run_group_tests(tests, mirrored_setup, mirrored_teardown);
