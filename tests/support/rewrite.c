@@ -40,7 +40,8 @@ static weir_status deliver(void *context, const weir_results *results, const voi
 
     weir_verdict *verdicts = calloc(packets->count + 1, sizeof *verdicts);
     for (uint32_t i = 0; i < packets->count; i++)
-        verdicts[i] = made_up_verdict(relay->options.drop_every, packets->first_number + i);
+        if (packets->keep[i])
+            verdicts[i] = made_up_verdict(relay->options.drop_every, packets->first_number + i);
     const weir_results judged = {.packets = packets, .verdicts = verdicts};
     weir_status status = relay->writer.deliver(relay->writer.context, &judged, NULL, 0, error);
     free(verdicts);
