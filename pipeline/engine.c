@@ -193,6 +193,9 @@ static weir_status open_devices(weir_engine *engine, weir_error *error)
     if (cpu_open(&cpu, &engine->rabin, variant, error))
         return error->status;
 
+    /* Under auto another thread opens the GPU, and this one's choice does not show there. */
+    if (backend == WEIR_BACKEND_AUTO && !engine->has_gpu_list)
+        engine->gpus.count = gpu_current(engine->gpus.numbers);
     fleet->open_gpus = backend == WEIR_BACKEND_CPU ? NULL : open_gpus;
     fleet->refusal.status = WEIR_OK;
     if (starts_on_gpus(engine) && fleet_open_gpus(fleet, error)) {

@@ -1,15 +1,13 @@
-/* Which GPUs to open. */
+/* Chooses among the GPUs that CUDA sees. */
 #ifndef PIPELINE_DEVICE_CUDA_CHOICE_H
 #define PIPELINE_DEVICE_CUDA_CHOICE_H
 
-#include <weir/engine.h>
-
-struct gpu_list {
-    uint32_t numbers[WEIR_MAX_GPUS];
-    uint32_t count;
-};
+#include "pipeline/device/gpu_choice.h"
 
 /* Checks the GPUs in `list`. If it is empty, fills it with one GPU, or with all. */
 weir_status cuda_choose(struct gpu_list *list, bool wants_all, weir_error *error);
+
+/* The other processes that use the GPU; 0 if the driver will not say. */
+uint32_t cuda_other_users(uint32_t number);
 
 #endif
