@@ -5,7 +5,7 @@
 
 static uint32_t record_end(const weir_source *source, const weir_packets *packets, uint32_t i)
 {
-    if (source->capture_header && pcapng_format_of(source->capture_header))
+    if (pcapng_format_of(source->capture_header))
         return pcapng_packet_end(packets, i);
     return packets->offset[i] + packets->length[i];
 }
@@ -20,7 +20,7 @@ static bool apply_limit(weir_source *source, struct block *block)
     if (source->packets_wanted > 0)
         return false;
 
-    if (block->extents) {
+    if (!source->capture_header) {
         for (uint32_t i = count; i < packets->count; i++)
             block->input_bytes -= packets->length[i];
     } else {

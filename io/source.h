@@ -14,6 +14,9 @@
 /* A source keeps this many bytes readable before and after a block's packets. */
 enum { BLOCK_PADDING = 128 };
 
+/* Added to a packet's bytes, which bounds the packets in a batch. */
+enum { PACKET_WEIGHT = 16 };
+
 /* What a source gives, and a stage takes. */
 enum block_kind {
     BLOCKS_OF_PACKETS,

@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 
 #include "io/output.h"
+#include "io/recorder.h"
 #include "io/retimer.h"
 #include "io/rotator.h"
 #include "io/source.h"
@@ -26,8 +27,9 @@ struct weir_writer {
     struct pcap_converter converter; /* its `input` serves every format */
     bool writes_pcap, has_delivered, has_begun, has_failed;
     _Atomic uint64_t packets_written, notes_left_out, files_written;
-    struct rotator rotator; /* in use if it has an output */
-    struct retimer retimer; /* in use if it has a loop */
+    struct rotator rotator;    /* in use if it has an output */
+    struct retimer retimer;    /* in use if it has a loop */
+    struct recorder *recorder; /* for a source that has no records or interfaces of its own */
 
     /* The next write. A part with no address stands for the next bytes of `encoded`. */
     struct byte_buffer encoded, parts;
@@ -271,6 +273,8 @@ static weir_status add_and_flush(weir_writer *writer, const struct block *block,
             return error->status;
         block = &writer->retimer.copy;
     }
+    if (writer->recorder && recorder_copy(writer->recorder, &block, error))
+        return error->status;
     return writer->add_block(writer, block, verdicts, error) ? error->status : flush(writer, error);
 }
 
@@ -298,7 +302,9 @@ weir_sink weir_writer_sink(weir_writer *writer)
 static weir_status prepare_for_capture(weir_writer *writer, weir_capture_format format,
                                        weir_error *error)
 {
-    if (capture_start(&writer->converter.input, writer->source->capture_header, error))
+    const uint8_t *header = writer->source->capture_header;
+    if ((!header && recorder_create(&writer->recorder, &header, error)) ||
+        capture_start(&writer->converter.input, header, error))
         return error->status;
     const bool reads_pcap = capture_is_pcap(&writer->converter.input);
     writer->writes_pcap = format == WEIR_FORMAT_AS_INPUT ? reads_pcap : format == WEIR_FORMAT_PCAP;
@@ -341,6 +347,7 @@ static weir_status prepare_for_live(weir_writer *writer, weir_capture_format for
 static void free_writer(weir_writer *writer)
 {
     retimer_free(&writer->retimer);
+    recorder_destroy(writer->recorder);
     rotator_free(&writer->rotator);
     byte_buffer_free(&writer->encoded);
     byte_buffer_free(&writer->parts);
@@ -360,7 +367,7 @@ weir_status weir_writer_open(weir_writer **writer, const weir_source *source, we
                          "marking needs pcapng, since pcap has no comments");
     if (selection == WEIR_SELECT_ALL_MARKED)
         format = WEIR_FORMAT_PCAPNG;
-    if (!source->capture_header && !source->live_inputs)
+    if (source->gives != BLOCKS_OF_PACKETS)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "the source is not a capture");
 
     weir_writer *opened = malloc(sizeof *opened);

@@ -90,6 +90,33 @@ weir_stage weir_dedup_stage(weir_dedup *dedup);
 weir_status weir_engine_run_chain(weir_engine *engine, const weir_stage *stages, size_t count,
                                   weir_source *source, const weir_sink *sink, weir_error *error);
 
+/* Your own source. Start from {0}. */
+typedef struct weir_feed {
+    void *context;
+    /* Stores up to `room` packets, those that follow the first `first`, and sets `count`. A count
+     * of 0 ends the input. A failure ends the run, after the `count` packets. Their bytes must last
+     * until the next call, or with `packets` until this thread's next. */
+    weir_status (*read)(void *context, uint64_t first, weir_packet *packets, size_t room,
+                        size_t *count, weir_error *error);
+    /* For a `read` that may wait, whose packets then never wait for a batch to fill. Called from
+     * any thread, perhaps more than once: from then on `read` must return at once. */
+    void (*interrupt)(void *context);
+    const char *filter; /* as for a file, or NULL */
+
+    /* If you state how many packets there are, and about how many bytes they hold, `read` is called
+     * on many threads at once, in any order, and a count below `room` ends the input. Otherwise
+     * it is called in order, one call at a time. */
+    uint64_t packets, bytes;
+
+    /* Optional. Packets that lie close together in this memory are read in place, and must last
+     * until the sink has had a later one, or the run ends. For CUDA a run pins it, unless it is
+     * pinned, so it must be writable. Other packets are copied. */
+    void *memory;
+    size_t memory_size;
+} weir_feed;
+
+weir_status weir_source_open_feed(weir_source **source, const weir_feed *feed, weir_error *error);
+
 #ifdef __cplusplus
 }
 #endif

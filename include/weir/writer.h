@@ -24,9 +24,9 @@ typedef enum weir_selection {
     WEIR_SELECT_ALL_MARKED, /* duplicates get a pcapng comment */
 } weir_selection;
 
-/* Writes packets of `source`, a capture file, a merge, a loop or a live source, as its run delivers
- * them. The source and the output must outlive the writer. For a live source WEIR_FORMAT_AS_INPUT
- * is nanosecond pcap if there is one input, and otherwise pcapng. */
+/* Writes packets of `source` as its run delivers them. The source and the output must outlive the
+ * writer. For a live source WEIR_FORMAT_AS_INPUT is nanosecond pcap if there is one input, and
+ * otherwise pcapng. For a feed it is pcapng. */
 weir_status weir_writer_open(weir_writer **writer, const weir_source *source, weir_output *output,
                              weir_capture_format format, weir_selection selection,
                              weir_error *error);

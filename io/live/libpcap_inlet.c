@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "io/clock.h"
+#include "io/link_type.h"
 #include "io/live/libpcap.h"
 #include "io/live/libpcap_ring.h"
 #include "io/live/netdev.h"
@@ -109,21 +110,6 @@ static uint64_t lag_for(int timeout_ms)
                       : MILLISECOND / 4;
 }
 
-/* The rest of those that Linux gives have one number in both lists. */
-static uint16_t link_type_of(int dlt)
-{
-    switch (dlt) {
-    case DLT_ATM_RFC1483:
-        return 100;
-    case DLT_RAW:
-        return 101;
-    case DLT_ATM_CLIP:
-        return 106;
-    default:
-        return (uint16_t)dlt;
-    }
-}
-
 static weir_status check_forwardable(const struct libpcap_inlet *self, weir_error *error)
 {
     const int dlt = pcap_datalink(self->rings[0].handle);
@@ -195,7 +181,7 @@ weir_status libpcap_open_inlet(struct inlet **inlet, const char *name,
     }
     self->inlet = (struct inlet){
         .ops = &ops,
-        .link_type = link_type_of(pcap_datalink(self->rings[0].handle)),
+        .link_type = link_type_of_dlt(pcap_datalink(self->rings[0].handle)),
         .max_frame = self->settings.snap_length,
         .lag = lag_for(self->settings.timeout_ms),
         .interface = self->device.index,

@@ -15,7 +15,6 @@
 enum {
     MAX_QUEUES = 64,
     MAX_CUTS = 32,
-    PACKET_WEIGHT = 16, /* added to its bytes, which bounds the packets in a batch */
 };
 
 struct live;

@@ -1,7 +1,7 @@
 /* Every step of deduplication on the caller's thread, with one shard. */
+#include "io/packet_check.h"
 #include "kernels/dedup/cpu.h"
 #include "pipeline/dedup/dedup.h"
-#include "pipeline/packet_check.h"
 
 enum {
     MAX_STEP = 128, /* packets, whose sightings stay in the first cache */

@@ -7,8 +7,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "io/piece.h"
 #include "pipeline/engine.h"
-#include "pipeline/queue/piece.h"
 
 enum { FIRST_CAPACITY = 64 };
 

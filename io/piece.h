@@ -1,7 +1,8 @@
 /* A run of the caller's packets that fits in a batch, and the block that the engine sees of it.
- * The block has no padding around its packets, which deduplication does not need. */
-#ifndef PIPELINE_QUEUE_PIECE_H
-#define PIPELINE_QUEUE_PIECE_H
+ * Packets that are copied have BLOCK_PADDING around them. Those in place have what the lender has.
+ */
+#ifndef IO_PIECE_H
+#define IO_PIECE_H
 
 #include "io/source.h"
 
@@ -27,6 +28,15 @@ weir_status piece_cut(struct piece *piece, const struct cutting *cutting,
                       const weir_packet *packets, size_t first, size_t end, weir_error *error);
 
 void piece_fill(struct block *base, const struct piece *piece);
+
+/* Copies a piece after those that were copied to the block before. False if it does not fit. */
+bool piece_append(struct block *base, const struct piece *piece);
+
+/* The mask that the block's packets show. */
+uint8_t *piece_keep(struct block *base);
+
+/* Makes a filled block the last, and its seal fail. An earlier failure stands. */
+void piece_fail(struct block *base, const weir_error *error);
 
 /* As in struct source_ops. */
 size_t piece_buffer_size(size_t batch_size);

@@ -1,6 +1,6 @@
 /* What is asked of a packet that the caller hands in. */
-#ifndef PIPELINE_PACKET_CHECK_H
-#define PIPELINE_PACKET_CHECK_H
+#ifndef IO_PACKET_CHECK_H
+#define IO_PACKET_CHECK_H
 
 #include <inttypes.h>
 

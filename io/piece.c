@@ -1,14 +1,13 @@
-#include "pipeline/queue/piece.h"
+#include "io/piece.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "io/columns.h"
-#include "pipeline/packet_check.h"
+#include "io/link_type.h"
+#include "io/packet_check.h"
 
 enum {
-    PACKET_WEIGHT = 16, /* added to its bytes, which bounds the packets in a piece */
     BASE_ALIGNMENT = 256,
     ENTRIES_AHEAD = 64,
     BATCHES_IN_PLACE = 4,
@@ -19,8 +18,8 @@ struct piece_block {
     struct columns columns;
     uint8_t *buffer;
     size_t capacity;
-    uint8_t *own_memory; /* for a packet that is longer than the buffer */
-    bool lacks_memory;
+    uint8_t *own_memory; /* for a piece that is longer than the buffer */
+    weir_error fault;
 };
 
 static void try_in_place(struct piece *piece, const struct cutting *cutting, uintptr_t low,
@@ -82,7 +81,7 @@ weir_status piece_cut(struct piece *piece, const struct cutting *cutting,
 
 size_t piece_buffer_size(size_t batch_size)
 {
-    return batch_size;
+    return BLOCK_PADDING + batch_size + BLOCK_PADDING;
 }
 
 struct block *piece_create_block(void *buffer, size_t batch_size)
@@ -102,63 +101,86 @@ void piece_destroy_block(struct block *block)
     free(block);
 }
 
-/* Gives where the packets now are, or NULL. */
-static const uint8_t *gather(struct piece_block *block, const struct piece *piece)
+/* Lists the piece's packets after the block's. Unless they stay in place, copies them to `to`. */
+static void add(struct piece_block *block, const struct piece *piece, uint8_t *to)
 {
     enum { PACKETS_AHEAD = 8 };
-    uint8_t *data = block->buffer;
-    if (piece->size > block->capacity && !(data = block->own_memory = malloc(piece->size)))
-        return NULL;
-    for (uint32_t i = 0, at = 0; i < piece->count; at += piece->packets[i++].length) {
-        if (i + PACKETS_AHEAD < piece->count)
-            __builtin_prefetch(piece->packets[i + PACKETS_AHEAD].data);
-        block->columns.offset[i] = at;
-        if (piece->packets[i].length > 0)
-            memcpy(data + at, piece->packets[i].data, piece->packets[i].length);
+    const struct columns columns = block->columns;
+    const weir_packet *packets = piece->packets;
+    const uint8_t *data = block->block.packets.data;
+    const uint32_t first = block->block.packets.count;
+    const uint32_t count = piece->count;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0, at = first; i < count; i++, at++) {
+        if (i + ENTRIES_AHEAD < count)
+            __builtin_prefetch(&packets[i + ENTRIES_AHEAD]);
+        if (to && i + PACKETS_AHEAD < count)
+            __builtin_prefetch(packets[i + PACKETS_AHEAD].data);
+        const weir_packet packet = packets[i];
+        if (to && packet.length > 0)
+            memcpy(to + bytes, packet.data, packet.length);
+        columns.offset[at] = (uint32_t)((to ? to + bytes : packet.data) - data);
+        columns.time[at] = packet.time;
+        columns.length[at] = packet.length;
+        columns.wire_length[at] = packet.wire_length ? packet.wire_length : packet.length;
+        columns.interface[at] = packet.interface;
+        columns.link_type[at] = link_type_of_dlt(packet.link_type);
+        columns.direction[at] = packet.direction;
+        bytes += packet.length;
     }
-    return data;
+    memset(columns.keep + first, true, count);
+    block->block.packets.count += count;
+    block->block.data_end += piece->size;
+    block->block.input_bytes += bytes;
 }
 
 void piece_fill(struct block *base, const struct piece *piece)
 {
     struct piece_block *block = (struct piece_block *)base;
+    const bool needs_more = !piece->base && piece->size > block->capacity;
     free(block->own_memory);
-    block->own_memory = NULL;
-    const uint8_t *data = piece->base ? piece->base : gather(block, piece);
-    block->lacks_memory = !data;
-
-    const struct columns columns = block->columns;
-    const uint32_t count = data ? piece->count : 0;
-    const weir_packet *packets = piece->packets;
-    const bool is_in_place = piece->base != NULL;
-    for (uint32_t i = 0; i < count; i++) {
-        if (i + ENTRIES_AHEAD < count)
-            __builtin_prefetch(&packets[i + ENTRIES_AHEAD]);
-        const weir_packet packet = packets[i];
-        if (is_in_place)
-            columns.offset[i] = (uint32_t)(packet.data - data);
-        columns.time[i] = packet.time;
-        columns.length[i] = packet.length;
-        columns.wire_length[i] = packet.wire_length;
-        columns.interface[i] = packet.interface;
-        columns.link_type[i] = packet.link_type;
-        columns.direction[i] = packet.direction;
-    }
-    memset(columns.keep, true, count);
+    block->own_memory = needs_more ? calloc(1, piece_buffer_size(piece->size)) : NULL;
+    block->fault.status = WEIR_OK;
+    uint8_t *copy = (block->own_memory ? block->own_memory : block->buffer) + BLOCK_PADDING;
     *base = (struct block){
-        .packets = columns_view(&columns, data, 0, count),
-        .data_end = piece->size,
+        .packets = columns_view(&block->columns, piece->base ? piece->base : copy, 0, 0),
         .is_last = piece->is_last,
-        .is_cold = is_in_place,
+        .is_cold = piece->base != NULL,
         .verdicts = piece->verdicts,
     };
+    if (needs_more && !block->own_memory)
+        weir_fail_errno(&block->fault, "cannot hold a long packet");
+    else
+        add(block, piece, piece->base ? NULL : copy);
+}
+
+bool piece_append(struct block *base, const struct piece *piece)
+{
+    struct piece_block *block = (struct piece_block *)base;
+    const size_t count = (size_t)base->packets.count + piece->count;
+    if (piece->base || base->packets.data != block->buffer + BLOCK_PADDING ||
+        count * PACKET_WEIGHT + base->data_end + piece->size > block->capacity)
+        return false;
+    add(block, piece, block->buffer + BLOCK_PADDING + base->data_end);
+    return true;
+}
+
+uint8_t *piece_keep(struct block *base)
+{
+    return ((struct piece_block *)base)->columns.keep;
+}
+
+void piece_fail(struct block *base, const weir_error *error)
+{
+    struct piece_block *block = (struct piece_block *)base;
+    if (block->fault.status == WEIR_OK)
+        block->fault = *error;
+    base->is_last = true;
 }
 
 weir_status piece_seal(weir_source *source, struct block *block, weir_error *error)
 {
     (void)source;
-    if (!((struct piece_block *)block)->lacks_memory)
-        return WEIR_OK;
-    errno = ENOMEM;
-    return weir_fail_errno(error, "cannot hold a long packet");
+    const weir_error *fault = &((struct piece_block *)block)->fault;
+    return fault->status == WEIR_OK ? WEIR_OK : (*error = *fault).status;
 }
