@@ -73,7 +73,8 @@ SUPPORT := $(call objects,tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(call sources,tests/$(or $(ONLY),*)/test_*.c))
 TEST_SCRIPTS := $(call sources,tests/$(or $(ONLY),*)/test_*.sh)
 CUDA_EXAMPLES := $(patsubst %.cu,$(BUILD)/%,$(call sources,examples/*.cu))
-EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(call sources,examples/*.c)) $(CUDA_EXAMPLES)
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(call sources,examples/*.c)) \
+	$(or $(CUDA_EXAMPLES),$(BUILD)/examples/search)
 
 # Only these files get vector flags, so that the rest runs on any processor.
 # They load and ignore bytes past a batch, which a live source may be filling: no race that matters.
@@ -187,9 +188,15 @@ $(BUILD)/settings.mk: FORCE | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	@$(PRINT_SETTINGS) | cmp -s - $@ || $(PRINT_SETTINGS) >$@
 
+COMPILE_C = $(CC) -std=c11 -pthread -fPIC -MMD -MP $(PREPROCESS) $(WARNINGS) $(CHECKS) $(TUNING) $(CFLAGS) $(flags_$<)
 $(BUILD)/obj/%.c.o: %.c $(BUILD)/settings.mk
 	@mkdir -p $(@D)
-	$(CC) -std=c11 -pthread -fPIC -MMD -MP $(PREPROCESS) $(WARNINGS) $(CHECKS) $(TUNING) $(CFLAGS) $(flags_$<) -c $< -o $@
+	$(COMPILE_C) -c $< -o $@
+
+# Without nvcc this example is plain C.
+$(BUILD)/obj/examples/search.c.o: examples/search.cu $(BUILD)/settings.mk
+	@mkdir -p $(@D)
+	$(COMPILE_C) -x c -c $< -o $@
 
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/settings.mk
 	@mkdir -p $(@D)

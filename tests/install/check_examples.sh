@@ -8,6 +8,8 @@ trap 'echo "$0: line $LINENO failed" >&2' ERR
 hits=$("$weir" fingerprint -q --backend cpu --rabin-window 48 -r traces/sample.pcap -w - | wc -l)
 [[ $("$folder/fingerprint" traces/sample.pcap) == "packet "*" of the $hits fingerprints" ]]
 
+tests/install/check_search.sh "$folder/search" "$weir"
+
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 

@@ -18,6 +18,7 @@ version=$("$build/weir" --version | grep -Eom1 '[0-9]+\.[0-9]+\.[0-9]+')
 soname=libweir.so.${version%%.*}
 module=libweir-dpdk.so.$version
 dpdk=$(sed -n 's/^DPDK = *//p' "$build/settings.mk")
+nvcc=$(sed -n 's/^NVCC = *//p' "$build/settings.mk")
 
 make_in_root() { make -s BUILD="$build" DESTDIR="$root" "$@"; }
 weir_flags() { PKG_CONFIG_PATH=$prefix/lib64/pkgconfig pkg-config --define-variable=prefix="$prefix" "$@" weir; }
@@ -72,6 +73,9 @@ test_each_header_stands_alone_in_c_and_cxx() {
         if [[ $header == */dpdk.h ]]; then
             [ -n "$dpdk" ] || continue
             needs="-D_GNU_SOURCE $(pkg-config --cflags $dpdk | sed 's/-I/-isystem /g')"
+        elif [[ $header == */cuda.h ]]; then
+            [ -n "$nvcc" ] || continue
+            needs="-isystem $(dirname "$(realpath "${nvcc%% *}")")/../include"
         fi
         echo "#include <weir/${header##*/}>" >"$scratch/header.c"
         $cc -std=c11 $strict $needs "$scratch/header.c"
@@ -104,6 +108,7 @@ build_and_check_examples() {
         $cc "$example" $(weir_flags --cflags --libs "$@") $(pkg-config --cflags --libs $needs) \
             -o "$scratch/$(basename "$example" .c)"
     done
+    $cc -x c examples/search.cu $(weir_flags --cflags --libs "$@") -o "$scratch/search"
     LD_LIBRARY_PATH=$prefix/lib64 tests/install/check_examples.sh "$scratch" "$prefix/bin/weir"
 }
 
@@ -111,6 +116,13 @@ test_the_examples_work_with_the_shared_library() {
     build_and_check_examples
     objdump -p "$scratch/fingerprint" | grep "NEEDED *$soname" >/dev/null
     check_that_dpdk_loads -Wl,-rpath,"$prefix/lib64"
+}
+
+# Its launcher runs only where there is a GPU. A sanitizer's library cannot be linked by nvcc.
+test_a_cuda_stage_builds_with_pkg_config_alone() {
+    [[ -n $nvcc && $cc != *-fsanitize* ]] || return 0
+    $nvcc examples/search.cu $(weir_flags --cflags --libs) -o "$scratch/search"
+    LD_LIBRARY_PATH=$prefix/lib64 tests/install/check_search.sh "$scratch/search" "$prefix/bin/weir" cuda hybrid
 }
 
 test_the_examples_work_with_the_static_library() {
