@@ -199,6 +199,16 @@ const char *scratch_path(enum scratch_file file)
     return scratch_paths[file];
 }
 
+uint64_t wanted_bench_size(unsigned least, unsigned usual)
+{
+    const char *text = getenv("WEIR_BENCH_GIB");
+    char *end = NULL;
+    const uint64_t gibibytes = text ? strtoull(text, &end, 10) : usual;
+    if ((end && *end) || gibibytes < least || gibibytes > 1024)
+        die("WEIR_BENCH_GIB must be a whole number from %u to 1024", least);
+    return gibibytes << 30;
+}
+
 weir_trace_totals generate_capture(const char *path, const weir_trace_options *options)
 {
     weir_error error;

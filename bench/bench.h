@@ -67,6 +67,9 @@ void confine_every_thread(const cpu_set_t *cores);
 enum scratch_file { SCRATCH_INPUT, SCRATCH_OUTPUT, SCRATCH_OBJECTS, SCRATCH_FILES };
 const char *scratch_path(enum scratch_file file);
 
+/* In bytes: WEIR_BENCH_GIB, or else the usual. The arguments are in GiB. */
+uint64_t wanted_bench_size(unsigned least, unsigned usual);
+
 weir_trace_totals generate_capture(const char *path, const weir_trace_options *options);
 /* The sink gets the packets, some batches in several parts. */
 weir_trace_totals generate_into(const weir_sink *sink, const weir_trace_options *options);
@@ -87,6 +90,8 @@ void bench_density(void);
 void bench_link(void);
 void bench_veth(const char *weir);
 void bench_cpu(void);
+void bench_hybrid(void);
+void bench_auto(const char *weir);
 void bench_cuda_kernel(void);
 void bench_cuda_streams(void);
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,6 +36,14 @@ double child_finish(struct child child, bool leaves_out_startup)
         child.seconds = json_number_value(json_object_get(child.stats, "run_seconds"));
     json_decref(child.stats);
     return child.seconds;
+}
+
+struct answer stats_answer(const json_t *stats)
+{
+    return (struct answer){
+        stats_count(stats, "fingerprints"),
+        strtoull(json_string_value(json_object_get(stats, "fingerprints_xor")), NULL, 16),
+    };
 }
 
 bool has_program(const char *name)

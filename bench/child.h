@@ -22,6 +22,8 @@ static inline uint64_t stats_count(const json_t *stats, const char *key)
     return (uint64_t)json_integer_value(json_object_get(stats, key));
 }
 
+struct answer stats_answer(const json_t *stats);
+
 bool has_program(const char *name);
 
 /* Asks a child, so that this process stays small. */

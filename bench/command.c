@@ -1,6 +1,5 @@
 /* The whole command, from start to exit, on cached files. */
 #include <pcap/pcap.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "bench/child.h"
@@ -23,19 +22,11 @@ static struct child fingerprint(const struct command *command)
     return child_run(arguments);
 }
 
-static struct answer answer_in(const json_t *stats)
-{
-    return (struct answer){
-        stats_count(stats, "fingerprints"),
-        strtoull(json_string_value(json_object_get(stats, "fingerprints_xor")), NULL, 16),
-    };
-}
-
 static double run_command(void *context)
 {
     struct command *command = context;
     struct child child = fingerprint(command);
-    require_answer(answer_in(child.stats), command->expected);
+    require_answer(stats_answer(child.stats), command->expected);
     if (child.peak_mebibytes > command->peak_mebibytes)
         command->peak_mebibytes = child.peak_mebibytes;
     return child_finish(child, command->leaves_out_startup);
@@ -72,7 +63,7 @@ static struct command prepare(const char *weir, uint64_t size, uint64_t *bytes)
     *bytes = generate_capture(command.path, &options).file_bytes;
     struct child scalar = fingerprint(
         &(struct command){.weir = weir, .path = command.path, .options = {"--isa", "scalar"}});
-    command.expected = answer_in(scalar.stats);
+    command.expected = stats_answer(scalar.stats);
     json_decref(scalar.stats);
     return command;
 }

@@ -2,36 +2,6 @@
 #include <stdio.h>
 
 #include "bench/workload.h"
-#include "pipeline/device/cpu.h"
-
-/* Only reads the packets, which shows what memory allows. */
-static size_t read_only(const struct rabin *rabin, struct rabin_cursor *cursor, weir_hit *hits,
-                        size_t capacity)
-{
-    (void)rabin, (void)capacity;
-    const weir_packets *packets = cursor->packets;
-    const uint32_t end = packets->offset[packets->count - 1] + packets->length[packets->count - 1];
-    uint64_t sum = 0;
-    for (uint32_t at = packets->offset[0]; at < end; at += 64) {
-        __builtin_prefetch(packets->data + at + 8192, 0, 2);
-        sum += packets->data[at];
-    }
-    cursor->next_packet = packets->count;
-    hits[0] = (weir_hit){.fingerprint = sum};
-    return 1;
-}
-
-static double variant_rate(const struct workload *workload, struct rabin_variant variant,
-                           uint32_t threads, uint32_t loops, int runs)
-{
-    struct workload_run run = {workload,    NULL,  threads,
-                               SMALL_BATCH, loops, variant.scan == read_only};
-    weir_error error;
-    require_ok(cpu_open(&run.device, &workload->rabin, variant, &error), &error);
-    double rate = workload_rate(run, runs);
-    run.device->ops->close(run.device);
-    return rate;
-}
 
 /* Gear, the hash of FastCDC, is the cheapest rolling hash in wide use. This only counts its hits.
  */
@@ -60,7 +30,7 @@ void bench_cpu(void)
     print_heading("CPU, bare payloads in memory");
 
     const struct rabin_variant scalar = rabin_best_variant(WEIR_ISA_SCALAR);
-    double table = variant_rate(&workload, scalar, 1, 1, 1);
+    double table = workload_variant_rate(&workload, scalar, 1, 1, 1);
     double gear = gigabytes_a_second(workload.bytes, median_seconds(run_gear, &workload, 1));
     print_figure("1 core, scalar (table Rabin)", table, "GB/s", "Gear hash", gear);
     for (size_t i = 1; i < RABIN_VARIANTS; i++) {
@@ -68,21 +38,20 @@ void bench_cpu(void)
         char what[128];
         snprintf(what, sizeof what, "1 core, %s", variant.needs);
         if (variant.scan)
-            print_figure(what, variant_rate(&workload, variant, 1, 1, 5), "GB/s", "Gear hash",
-                         gear);
+            print_figure(what, workload_variant_rate(&workload, variant, 1, 1, 5), "GB/s",
+                         "Gear hash", gear);
     }
 
     const uint32_t cores = core_count();
     const struct rabin_variant best = rabin_best_variant(WEIR_ISA_AUTO);
     char what[128];
     snprintf(what, sizeof what, "%u cores, %s", cores, best.name);
-    print_figure(what, variant_rate(&workload, best, cores, cores | 1, 5), "GB/s",
-                 "table Rabin, same cores", variant_rate(&workload, scalar, cores, 1, 1));
+    print_figure(what, workload_variant_rate(&workload, best, cores, cores | 1, 5), "GB/s",
+                 "table Rabin, same cores", workload_variant_rate(&workload, scalar, cores, 1, 1));
 
-    const struct rabin_variant reader = {.scan = read_only};
-    print_figure("reading the same memory, 1 core", variant_rate(&workload, reader, 1, 1, 5),
+    print_figure("reading the same memory, 1 core", workload_reading_rate(&workload, 1, 1, 5),
                  "GB/s", NULL, 0);
     print_figure("reading the same memory, all cores",
-                 variant_rate(&workload, reader, cores, cores | 1, 5), "GB/s", NULL, 0);
+                 workload_reading_rate(&workload, cores, cores | 1, 5), "GB/s", NULL, 0);
     workload_free(&workload);
 }

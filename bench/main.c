@@ -21,8 +21,9 @@ static void print_device(void *context, const weir_device_info *device)
 int main(int argc, char **argv)
 {
     static const char *const sections[] = {
-        "command", "dedup-command", "codec-command", "codec-library", "anchors", "density",
-        "link",    "dedup-library", "cpu",           "kernel",        "streams", "veth"};
+        "command", "dedup-command", "codec-command", "codec-library", "anchors",
+        "density", "link",          "dedup-library", "cpu",           "kernel",
+        "streams", "hybrid",        "auto",          "veth"};
     const int known = sizeof sections / sizeof *sections;
     const int count = argc - 2;
     const char *const *names = (const char *const *)argv + 2;
@@ -42,6 +43,8 @@ int main(int argc, char **argv)
         bench_command(argv[1]);
     if (is_wanted("dedup-command", count, names))
         bench_dedup_command(argv[1]);
+    if (is_wanted("auto", count, names))
+        bench_auto(argv[1]);
     if (is_wanted("codec-command", count, names))
         bench_codec_command(argv[1]);
     if (is_wanted("codec-library", count, names))
@@ -57,6 +60,8 @@ int main(int argc, char **argv)
         bench_dedup_library();
     if (is_wanted("cpu", count, names))
         bench_cpu();
+    if (is_wanted("hybrid", count, names))
+        bench_hybrid();
 #ifdef WEIR_WITH_CUDA
     if (is_wanted("kernel", count, names) && has_gpu())
         bench_cuda_kernel();

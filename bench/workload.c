@@ -98,6 +98,42 @@ double workload_rate(struct workload_run run, int runs)
                               median_seconds(workload_run, &run, runs));
 }
 
+/* Only reads the packets, which shows what memory allows. */
+static size_t read_only(const struct rabin *rabin, struct rabin_cursor *cursor, weir_hit *hits,
+                        size_t capacity)
+{
+    (void)rabin, (void)capacity;
+    const weir_packets *packets = cursor->packets;
+    const uint32_t end = packets->offset[packets->count - 1] + packets->length[packets->count - 1];
+    uint64_t sum = 0;
+    for (uint32_t at = packets->offset[0]; at < end; at += 64) {
+        __builtin_prefetch(packets->data + at + 8192, 0, 2);
+        sum += packets->data[at];
+    }
+    cursor->next_packet = packets->count;
+    hits[0] = (weir_hit){.fingerprint = sum};
+    return 1;
+}
+
+double workload_variant_rate(const struct workload *workload, struct rabin_variant variant,
+                             uint32_t threads, uint32_t loops, int runs)
+{
+    struct workload_run run = {workload,    NULL,  threads,
+                               SMALL_BATCH, loops, variant.scan == read_only};
+    weir_error error;
+    require_ok(cpu_open(&run.device, &workload->rabin, variant, &error), &error);
+    double rate = workload_rate(run, runs);
+    run.device->ops->close(run.device);
+    return rate;
+}
+
+double workload_reading_rate(const struct workload *workload, uint32_t threads, uint32_t loops,
+                             int runs)
+{
+    return workload_variant_rate(workload, (struct rabin_variant){.scan = read_only}, threads,
+                                 loops, runs);
+}
+
 static weir_status keep_packets(void *context, const weir_results *results, const void *rendered,
                                 size_t rendered_size, weir_error *error)
 {
@@ -110,6 +146,7 @@ static weir_status keep_packets(void *context, const weir_results *results, cons
         uint32_t length = packets->length[i] - skip;
         memcpy(workload->data + workload->end, packets->data + packets->offset[i] + skip, length);
         workload->columns.offset[workload->count] = workload->end;
+        workload->columns.time[workload->count] = packets->time[i];
         workload->columns.length[workload->count] = length;
         workload->columns.link_type[workload->count] =
             is_bare ? LINKTYPE_USER0 : packets->link_type[i];
@@ -133,7 +170,7 @@ struct answer workload_answer(const struct workload *workload, uint32_t max_per_
     return answer;
 }
 
-static void make(struct workload *workload, bool is_bare)
+static void make(struct workload *workload, bool is_bare, weir_trace_options options)
 {
     *workload = (struct workload){.size = (size_t)WORKLOAD_PACKETS * MAX_FRAME, .end = PAGE};
     workload->data = memory_map(workload->size);
@@ -143,21 +180,26 @@ static void make(struct workload *workload, bool is_bare)
     madvise(workload->data, workload->size, MADV_HUGEPAGE);
     workload->columns = columns_in(columns, WORKLOAD_PACKETS);
     default_rabin(&workload->rabin, is_bare);
-    weir_trace_options options = weir_trace_defaults();
     options.packets = WORKLOAD_PACKETS;
-    generate_into(&(weir_sink){.context = workload, .deliver = keep_packets}, &options);
-
-    workload->answer = workload_answer(workload, 0);
+    const weir_sink sink = {.context = workload, .deliver = keep_packets};
+    workload->duplicates = generate_into(&sink, &options).duplicates;
 }
 
 void workload_of_payloads(struct workload *workload)
 {
-    make(workload, true);
+    make(workload, true, weir_trace_defaults());
+    workload->answer = workload_answer(workload, 0);
 }
 
 void workload_of_frames(struct workload *workload)
 {
-    make(workload, false);
+    make(workload, false, weir_trace_defaults());
+    workload->answer = workload_answer(workload, 0);
+}
+
+void workload_with_copies(struct workload *workload)
+{
+    make(workload, false, trace_with_copies(MIXED_SIZES, WORKLOAD_PACKETS, 25 * MILLION));
 }
 
 void workload_free(struct workload *workload)

@@ -4,6 +4,7 @@
 
 #include "bench/bench.h"
 #include "io/columns.h"
+#include "kernels/rabin/scan.h"
 #include "pipeline/device/device.h"
 
 enum {
@@ -18,7 +19,7 @@ struct workload {
     size_t size;
     struct columns columns;
     uint32_t count, end;
-    uint64_t bytes;
+    uint64_t bytes, duplicates;
     struct rabin rabin;
     struct answer answer;
 };
@@ -27,6 +28,8 @@ struct workload {
 void workload_of_payloads(struct workload *workload);
 /* The same in Ethernet, IPv4 and TCP frames, whose payloads the kernels have to find. */
 void workload_of_frames(struct workload *workload);
+/* Such frames at 25 Mpps, a tenth of them copies. It has no answer. */
+void workload_with_copies(struct workload *workload);
 void workload_free(struct workload *workload);
 
 /* From the scalar kernel. */
@@ -47,5 +50,10 @@ double workload_run(void *context);
 
 /* The median rate of such runs, in GB/s of the packets' bytes. */
 double workload_rate(struct workload_run run, int runs);
+/* The same for a CPU kernel, and for one that only reads the packets. */
+double workload_variant_rate(const struct workload *workload, struct rabin_variant variant,
+                             uint32_t threads, uint32_t loops, int runs);
+double workload_reading_rate(const struct workload *workload, uint32_t threads, uint32_t loops,
+                             int runs);
 
 #endif
