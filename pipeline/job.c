@@ -36,6 +36,15 @@ static weir_status take_step(weir_step *step, weir_batch *batch, weir_error *err
     return explain(batch, step(stage_of(batch)->context, batch, error), error);
 }
 
+/* In a chain, a stage's share of an ordered step goes by the stage's name. */
+static weir_status take_ordered_step(weir_step *step, weir_batch *batch, struct track *track,
+                                     weir_error *error)
+{
+    if (batch->job->is_chain)
+        track_pass_to(track, stage_of(batch)->name);
+    return take_step(step, batch, error);
+}
+
 void job_fill(weir_batch *batch, uint64_t sequence, struct track *track)
 {
     weir_source *source = batch->job->source;
@@ -55,7 +64,7 @@ weir_status job_seal(weir_batch *batch, struct track *track, weir_error *damage,
     weir_status status = WEIR_OK;
     for (; batch->stage < batch->job->stage_count && !status && !is_empty(batch); batch->stage++)
         if (stage_of(batch)->admit)
-            status = take_step(stage_of(batch)->admit, batch, error);
+            status = take_ordered_step(stage_of(batch)->admit, batch, track, error);
     batch->stage = 0;
     track_end(track);
     return status;
@@ -270,7 +279,7 @@ weir_status job_commit(weir_batch *batch, struct track *track, weir_error *error
     for (batch->stage = 0; batch->stage < job->stage_count && !status && !is_empty(batch);
          batch->stage++)
         if (stage_of(batch)->commit)
-            status = take_step(stage_of(batch)->commit, batch, error);
+            status = take_ordered_step(stage_of(batch)->commit, batch, track, error);
     if (batch->filter_keep)
         batch->block->packets.keep = batch->filter_keep;
     if (status == WEIR_OK) {

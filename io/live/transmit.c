@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "io/capture.h"
+#include "io/idle.h"
 #include "io/source.h"
 
 enum {
@@ -162,10 +163,12 @@ static weir_status await_turn(weir_transmitter *transmitter, int64_t time, uint3
     if (send_burst(transmitter, error))
         return error->status;
     due = transmitter->start + offset;
+    const uint64_t before = read_clock(transmitter);
     while (read_clock(transmitter) < due &&
            !(transmitter->has_given_up = transmitter->source->is_stopped))
         transmitter->clock.wait_until(transmitter->clock.context,
                                       MIN(due, transmitter->now + STOP_CHECK_INTERVAL));
+    idle_nanoseconds += transmitter->now - before;
     return WEIR_OK;
 }
 

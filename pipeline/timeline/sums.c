@@ -86,5 +86,9 @@ struct label step_label(enum step_kind kind, const char *name)
         [STEP_SETTLE] = "settle",   [STEP_FINISH] = "finish", [STEP_RENDER] = "render",
         [STEP_DELIVER] = "deliver",
     };
-    return label_of(name, kind == STEP_RUN && name && *name ? NULL : actions[kind]);
+    static const char *const named_actions[STEP_KINDS] = {
+        [STEP_READ] = "read",     [STEP_SEAL] = "admit",    [STEP_SETTLE] = "settle",
+        [STEP_FINISH] = "finish", [STEP_RENDER] = "render", [STEP_DELIVER] = "commit",
+    };
+    return label_of(name, name && *name ? named_actions[kind] : actions[kind]);
 }

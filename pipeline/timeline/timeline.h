@@ -54,8 +54,7 @@ void track_close(struct track *track);
 void track_begin(struct track *track, struct step step);
 /* Gives the step's nanoseconds. */
 uint64_t track_end(struct track *track);
-
-/* The one that has begun. */
-const struct step *track_step(const struct track *track);
+/* Shows the rest of the step under that name. It remains one step to track_end. */
+void track_pass_to(struct track *track, const char *name);
 
 #endif

@@ -23,6 +23,7 @@ struct track {
 
     struct step step;
     uint64_t step_begin, idle_before;
+    uint64_t earlier_parts; /* their nanoseconds, if the step has changed its name */
 
     uint64_t begin, end, idle; /* as in struct totals */
     uint64_t trip_nanoseconds;
@@ -112,6 +113,7 @@ void track_close(struct track *track)
 void track_begin(struct track *track, struct step step)
 {
     track->step = step;
+    track->earlier_parts = 0;
     if (track->is_marked) {
         const struct label label = step_label(step.kind, step.name);
         mark_begin(&label, step.item);
@@ -137,12 +139,16 @@ uint64_t track_end(struct track *track)
         page_add_step(track->page, &track->thread_row, &label, step->item, track->step_begin,
                       track->end);
     }
-    return nanoseconds;
+    return track->earlier_parts + nanoseconds;
 }
 
-const struct step *track_step(const struct track *track)
+void track_pass_to(struct track *track, const char *name)
 {
-    return &track->step;
+    struct step rest = track->step;
+    rest.name = name;
+    const uint64_t so_far = track_end(track);
+    track_begin(track, rest);
+    track->earlier_parts = so_far;
 }
 
 void trip_start(struct trip *trip, struct track *track, uint64_t item)

@@ -140,6 +140,17 @@ static void a_slow_stage_is_named(void **state)
     assert_limited_by(&rig, "slow");
 }
 
+static void a_slow_ordered_step_is_named_by_its_stage(void **state)
+{
+    (void)state;
+    struct rig rig = set_up(WEIR_BACKEND_CPU, false);
+    run_chain(&rig, &(weir_stage){"log", .cpu = pass, .admit = pass, .commit = nap}, 1, NULL);
+    assert_limited_by(&rig, "log commit");
+    rig = set_up(WEIR_BACKEND_CPU, false);
+    run_chain(&rig, &(weir_stage){"log", .cpu = pass, .admit = nap, .commit = pass}, 1, NULL);
+    assert_limited_by(&rig, "log admit");
+}
+
 static void a_hot_shard_is_named(void **state)
 {
     (void)state;
@@ -154,12 +165,12 @@ static void a_queue_that_is_fed_slowly_waits_for_input(void **state)
 {
     (void)state;
     static const uint8_t frame[64];
+    const weir_packet packet = {.data = frame, .length = sizeof frame, .link_type = 1};
     struct rig rig = set_up(WEIR_BACKEND_CPU, false);
     weir_queue *queue;
     weir_verdict verdicts[BATCHES];
     assert_ok(weir_queue_open(&queue, rig.engine, rig.dedup, &rig.error), &rig.error);
     for (size_t i = 0; i < BATCHES; i++) {
-        const weir_packet packet = {.data = frame, .length = sizeof frame, .link_type = 1};
         assert_ok(weir_queue_submit(queue, &packet, 1, &verdicts[i], &rig.error), &rig.error);
         usleep(NAP_MICROSECONDS);
     }
@@ -293,6 +304,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_slow_sink_is_named),
         cmocka_unit_test(a_slow_stage_is_named),
+        cmocka_unit_test(a_slow_ordered_step_is_named_by_its_stage),
         cmocka_unit_test(a_hot_shard_is_named),
         cmocka_unit_test(a_queue_that_is_fed_slowly_waits_for_input),
         cmocka_unit_test(every_batch_has_each_step_in_the_trace),
