@@ -47,6 +47,7 @@ typedef struct weir_call {
     const size_t *sizes;
     size_t argument_count;
     struct CUstream_st *stream; /* in `cuda`, a cudaStream_t of the thread's current GPU */
+    const weir_access *accesses;
 } weir_call;
 
 /* Needs one function or both. weir/cuda.h makes one from a __global__ function. */

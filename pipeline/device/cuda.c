@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "pipeline/dedup/dedup.h"
+#include "pipeline/device/cuda_runner.h"
 #include "pipeline/device/cuda_stream.h"
 
 struct cuda {
@@ -111,6 +112,15 @@ static weir_status open_matcher(struct device *device, const struct match_plan *
                              error);
 }
 
+static weir_status open_runner(struct device *device, struct runner **runner, weir_error *error)
+{
+    const int ordinal = ((struct cuda *)device)->ordinal;
+    const int before = enter_gpu(ordinal);
+    const weir_status status = cuda_runner_open(runner, ordinal, device->streams, error);
+    leave_gpu(before);
+    return status;
+}
+
 static void close_cuda(struct device *device)
 {
     struct cuda *cuda = (struct cuda *)device;
@@ -148,6 +158,7 @@ weir_status cuda_open(struct device **device, const struct rabin *rabin,
         .fingerprint = fingerprint,
         .sight = sight,
         .open_matcher = open_matcher,
+        .open_runner = open_runner,
         .upload = cuda_upload,
         .reserve = cuda_reserve_shelf,
         .copy = cuda_copy_shelf,

@@ -1,0 +1,25 @@
+/* What the scheduler's workers do for a set of tasks. */
+#ifndef PIPELINE_TASKS_AGENDA_H
+#define PIPELINE_TASKS_AGENDA_H
+
+#include "pipeline/tasks/tasks.h"
+
+extern const struct agenda task_agenda;
+
+/* Wakes workers of each device that would now take a task. Call it after any change to the ready
+ * tasks or to a device's outlook, before the lock is released. */
+void agenda_rouse(weir_tasks *tasks);
+
+/* A thread is about to wait for tasks, so none should be left for the lookout's next round. */
+void agenda_hurry(weir_tasks *tasks);
+
+/* Whether the calling thread is one of the set's workers. It needs no lock. */
+bool agenda_is_calling(const weir_tasks *tasks);
+
+/* The failure of the task whose callback this thread is in, or NULL. */
+struct failure *agenda_failure_in_hand(const weir_tasks *tasks);
+
+/* Without the lock, once the scheduler is closed. */
+void agenda_close_gpus(weir_tasks *tasks);
+
+#endif

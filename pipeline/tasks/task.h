@@ -1,0 +1,81 @@
+/* One task: a checked copy of what was submitted, and its progress. */
+#ifndef PIPELINE_TASKS_TASK_H
+#define PIPELINE_TASKS_TASK_H
+
+#include "pipeline/tasks/costs.h"
+#include "pipeline/tasks/damage.h"
+
+/* A task's claim on one buffer, however many of its arguments name it. None is empty. */
+struct use {
+    uint8_t *host;
+    size_t size;
+    bool reads, writes;
+
+    weir_task *task;
+    struct buffer *buffer;
+    struct epoch *epoch;
+    struct use *next_waiting; /* for that epoch */
+    struct copy *copy;        /* which it holds while it is on a GPU */
+};
+
+struct weir_task {
+    struct node node; /* in a lane, while it is ready */
+    weir_task *next;  /* in whichever short list has it */
+    weir_tasks *tasks;
+    uint64_t number; /* from 1 */
+
+    weir_kernel kernel;
+    weir_call call;
+    void (*on_end)(void *context, const weir_error *failure);
+    void *context;
+    int32_t priority;
+    struct signature signature;
+
+    struct use *uses;
+    struct binding *bindings; /* one for each argument */
+    size_t scratch_size;
+    uint32_t use_count;
+    uint32_t blockers; /* its uses that wait */
+
+    /* As it was last rated. */
+    uint32_t lane;
+    float load[GPU_UNITS], weight;
+
+    uint32_t barred_gpus;    /* a bit for each that could not run it */
+    struct failure *setback; /* why the last of them could not */
+    struct failure *failure;
+    bool is_cause; /* of that failure */
+    bool is_awaited;
+    _Atomic weir_task_state state;
+    atomic_uint references;
+};
+
+/* It has one reference. */
+weir_status task_create(weir_task **task, const weir_task_options *options, weir_error *error);
+
+/* Points the arguments at the host's buffers, or at a GPU's, which are in the order of the uses. */
+void task_bind(weir_task *task, uint8_t *const *remote, uint8_t *scratch);
+
+/* Before a kernel's function is called, in case it fails without filling in the error. */
+void task_expect_fault(weir_error *fault);
+
+/* Makes the task fail, through a fault of its own. */
+void task_fail(weir_task *task, struct damage *damage, const weir_error *fault);
+
+/* Whether it has failed, or now does since one of its inputs is spoiled. */
+bool task_is_doomed(weir_task *task, const struct damage *damage);
+
+/* For a task that has failed. */
+weir_status task_explain(const weir_task *task, weir_error *error);
+
+const char *kernel_name(const weir_kernel *kernel);
+
+static inline struct key use_range(const struct use *use)
+{
+    return (struct key){(uintptr_t)use->host, (uintptr_t)use->host + use->size};
+}
+
+#define FOR_EACH_USE(use, task)                                                                    \
+    for (struct use * (use) = (task)->uses; (use) < (task)->uses + (task)->use_count; (use)++)
+
+#endif

@@ -1,0 +1,195 @@
+/* The public calls on a set of tasks. */
+#include "pipeline/tasks/tasks.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "pipeline/engine.h"
+#include "pipeline/tasks/agenda.h"
+#include "pipeline/tasks/recruiting.h"
+
+static void destroy(weir_tasks *tasks)
+{
+    scheduler_close(&tasks->scheduler);
+    agenda_close_gpus(tasks);
+    free(tasks);
+}
+
+static weir_status start(weir_tasks *tasks, struct fleet *fleet, uint32_t threads,
+                         weir_error *error)
+{
+    struct scheduler *scheduler = &tasks->scheduler;
+    if (scheduler_open(scheduler, fleet, threads, &task_agenda, tasks, error))
+        return error->status;
+    if (tasks->backend == WEIR_BACKEND_CUDA || tasks->backend == WEIR_BACKEND_HYBRID)
+        scheduler_enlist_gpus(scheduler, WEIR_MAX_GPUS);
+    if (tasks->backend == WEIR_BACKEND_CUDA && scheduler->stream_count == 0)
+        return (*error = scheduler->fault).status;
+    return scheduler_start_hosts(scheduler, 0, error);
+}
+
+weir_status tasks_open(weir_tasks **tasks, struct fleet *fleet, weir_backend backend,
+                       uint32_t threads, weir_error *error)
+{
+    weir_tasks *opened = calloc(1, sizeof *opened);
+    *tasks = NULL;
+    if (!opened)
+        return weir_fail_errno(error, "cannot open tasks");
+    opened->backend = backend;
+    pthread_cond_init(&opened->has_ended, NULL);
+    pthread_cond_init(&opened->has_moved, NULL);
+    pthread_cond_init(&opened->hosts.lookout_call, NULL);
+    if (start(opened, fleet, threads, error)) {
+        destroy(opened);
+        return error->status;
+    }
+    *tasks = opened;
+    return WEIR_OK;
+}
+
+weir_status weir_tasks_open(weir_tasks **tasks, weir_engine *engine, weir_error *error)
+{
+    *tasks = NULL;
+    if (engine_start_afresh(engine, error))
+        return error->status;
+    timeline_await_input(engine_fleet(engine)->timeline);
+    if (tasks_open(tasks, engine_fleet(engine), engine_backend(engine),
+                   (uint32_t)weir_engine_get(engine, WEIR_THREADS), error))
+        return error->status;
+    (*tasks)->engine = engine;
+    return WEIR_OK;
+}
+
+static weir_status create(const weir_tasks *tasks, const weir_task_options *options,
+                          weir_task **task, weir_error *error)
+{
+    if (tasks->backend == WEIR_BACKEND_CPU && options->kernel.cuda && !options->kernel.cpu)
+        return weir_fail(error, WEIR_ERROR_DEVICE,
+                         "its kernel has no cpu function, and the back end is cpu");
+    return task_create(task, options, error);
+}
+
+/* Makes a list of them, or none. */
+static weir_status create_all(const weir_tasks *tasks, const weir_task_options *options,
+                              size_t count, weir_task **first, weir_error *error)
+{
+    weir_task **link = first;
+    for (size_t i = 0; i < count; i++) {
+        weir_error fault;
+        if (create(tasks, &options[i], link, &fault) == WEIR_OK) {
+            link = &(*link)->next;
+            continue;
+        }
+        for (weir_task *task = *first, *next; task; task = next) {
+            next = task->next;
+            weir_task_release(task);
+        }
+        *first = NULL;
+        return weir_fail(error, fault.status, "cannot submit task %zu of %zu (%s): %s", i + 1,
+                         count, kernel_name(&options[i].kernel), fault.message);
+    }
+    return WEIR_OK;
+}
+
+/* What the program submits from now on is its answer to the failure. */
+static void acknowledge(const weir_tasks *tasks, struct failure *failure)
+{
+    if (failure && failure->marks > 0)
+        failure->known_from = MIN(failure->known_from, tasks->submitted + 1);
+}
+
+static void admit(weir_tasks *tasks, weir_task *task)
+{
+    task->tasks = tasks;
+    task->number = ++tasks->submitted;
+    if (!graph_add(&tasks->graph, task))
+        tasks->damage.is_total = true;
+    recruiting_note_submission(tasks, task);
+    if (task->blockers == 0)
+        ready_add(tasks, task);
+}
+
+weir_status weir_tasks_submit(weir_tasks *tasks, const weir_task_options *options, size_t count,
+                              weir_task **handles, weir_error *error)
+{
+    weir_task *first = NULL;
+    for (size_t i = 0; handles && i < count; i++)
+        handles[i] = NULL;
+    if (count > 0 && !options)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "cannot submit tasks without their options");
+    if (create_all(tasks, options, count, &first, error))
+        return error->status;
+    for (weir_task *task = first; handles && task; task = task->next) {
+        task->references++;
+        *handles++ = task;
+    }
+
+    tasks_lock(tasks);
+    if (tasks->live_gpus)
+        tasks_read_clock(tasks);
+    acknowledge(tasks, agenda_failure_in_hand(tasks));
+    for (weir_task *task = first, *next; task; task = next) {
+        next = task->next;
+        admit(tasks, task);
+    }
+    agenda_rouse(tasks);
+    tasks_unlock(tasks);
+    return WEIR_OK;
+}
+
+static weir_status refuse_to_wait(weir_error *error)
+{
+    return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                     "a kernel or a callback cannot wait for tasks, which may need its thread");
+}
+
+weir_status weir_tasks_wait(weir_tasks *tasks, weir_error *error)
+{
+    if (agenda_is_calling(tasks))
+        return refuse_to_wait(error);
+    tasks_lock(tasks);
+    agenda_hurry(tasks);
+    while (tasks->ended < tasks->submitted)
+        pthread_cond_wait(&tasks->has_ended, &tasks->scheduler.lock);
+    const weir_status status = tasks->first_failure.status;
+    if (status != WEIR_OK)
+        *error = tasks->first_failure;
+    tasks->first_failure.status = WEIR_OK;
+    damage_clear(&tasks->damage);
+    tasks_unlock(tasks);
+    return status;
+}
+
+weir_status weir_tasks_close(weir_tasks *tasks, weir_error *error)
+{
+    if (!tasks)
+        return WEIR_OK;
+    if (agenda_is_calling(tasks))
+        return refuse_to_wait(error);
+    const weir_status status = weir_tasks_wait(tasks, error);
+    destroy(tasks);
+    return status;
+}
+
+static bool has_ended(const weir_task *task)
+{
+    return weir_task_get_state(task) >= WEIR_TASK_DONE;
+}
+
+/* The set may be closed by now, but not if the task has yet to end or its failure has marks. */
+weir_status weir_task_wait(weir_task *task, weir_error *error)
+{
+    weir_tasks *tasks = task->tasks;
+    if (!has_ended(task) && agenda_is_calling(tasks))
+        return refuse_to_wait(error);
+    if (!has_ended(task) || (task->failure && task->failure->marks > 0)) {
+        tasks_lock(tasks);
+        task->is_awaited = true;
+        agenda_hurry(tasks);
+        while (!has_ended(task))
+            pthread_cond_wait(&tasks->has_ended, &tasks->scheduler.lock);
+        acknowledge(tasks, task->failure);
+        tasks_unlock(tasks);
+    }
+    return task->failure ? task_explain(task, error) : WEIR_OK;
+}
