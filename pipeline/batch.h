@@ -32,6 +32,7 @@ struct room {
 
 enum { ROOM_KEEP = WEIR_MAX_STAGES, ROOM_PAYLOADS, ROOM_BLANK_VERDICTS, ROOMS };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are grouped by their use
 struct weir_batch {
     /* These last for the run. */
     const struct job *job;

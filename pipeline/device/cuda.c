@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "pipeline/dedup/dedup.h"
+#include "pipeline/device/cuda_choice.h"
 #include "pipeline/device/cuda_runner.h"
 #include "pipeline/device/cuda_stream.h"
 
@@ -203,7 +204,9 @@ static void describe_gpu(int ordinal, weir_device_visitor *visit, void *context)
     bool usable = 10 * gpu.major + gpu.minor >= 75;
     snprintf(detail, sizeof detail, "%s, compute capability %d.%d, %.0f GiB%s", gpu.name, gpu.major,
              gpu.minor, (double)gpu.totalGlobalMem / (1 << 30),
-             usable ? "" : "; weir needs 7.5 or more");
+             !usable                                   ? "; weir needs 7.5 or more"
+             : cuda_other_users((uint32_t)ordinal) > 0 ? "; in use by another process"
+                                                       : "");
     visit(context, &(weir_device_info){name, usable, detail});
 }
 

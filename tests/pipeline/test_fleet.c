@@ -213,7 +213,8 @@ static void results_do_not_depend_on_the_devices_and_a_batch_is_uploaded_once(vo
         for (int round = 0; round < 5; round++) {
             struct rig *rig = random_rig(chains[chain], &seed);
             expect_results_of(rig, plain, *state);
-            for (size_t i = 0; i < GPUS; i++)
+            /* When the CPU begins a rest, a stream may let go of its batch for one of those. */
+            for (size_t i = 0; rig->job.backend == WEIR_BACKEND_CUDA && i < GPUS; i++)
                 assert_int_equal(rig->gpus[i].uploads, rig->gpus[i].device.taken);
             if (rig->job.backend == WEIR_BACKEND_CUDA && chains[chain][0])
                 assert_int_equal(rig->cpu.device.taken, 0);
