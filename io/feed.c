@@ -235,32 +235,32 @@ static const char *flaw_of_feed(const weir_feed *given)
     return NULL;
 }
 
-weir_status weir_source_open_feed(weir_source **source, const weir_feed *given, weir_error *error)
+weir_status weir_source_open_feed(weir_source **source, const weir_feed *feed, weir_error *error)
 {
     *source = NULL;
-    if (flaw_of_feed(given))
-        return weir_fail(error, WEIR_ERROR_ARGUMENT, "%s", flaw_of_feed(given));
-    struct feed *feed = malloc(sizeof *feed);
-    if (!feed)
+    if (flaw_of_feed(feed))
+        return weir_fail(error, WEIR_ERROR_ARGUMENT, "%s", flaw_of_feed(feed));
+    struct feed *opened = malloc(sizeof *opened);
+    if (!opened)
         return weir_fail_errno(error, "cannot open a feed");
-    const bool is_stream = given->packets == 0;
-    *feed = (struct feed){
+    const bool is_stream = feed->packets == 0;
+    *opened = (struct feed){
         .source = {.ops = is_stream ? &stream_ops : &store_ops,
                    .is_sequential = is_stream,
-                   .size = given->bytes,
-                   .memory = given->memory,
-                   .memory_size = given->memory_size},
-        .given = *given,
+                   .size = feed->bytes,
+                   .memory = feed->memory,
+                   .memory_size = feed->memory_size},
+        .given = *feed,
         .filter_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     weir_status status = WEIR_OK;
-    if (is_stream && !(feed->latest.packets = calloc(STREAM_ROOM, sizeof(weir_packet))))
+    if (is_stream && !(opened->latest.packets = calloc(STREAM_ROOM, sizeof(weir_packet))))
         status = weir_fail_errno(error, "cannot open a feed");
-    else if (given->filter)
-        status = filter_create(&feed->filter, given->filter, error);
+    else if (feed->filter)
+        status = filter_create(&opened->filter, feed->filter, error);
     if (status == WEIR_OK)
-        *source = &feed->source;
+        *source = &opened->source;
     else
-        close_feed(&feed->source);
+        close_feed(&opened->source);
     return status;
 }

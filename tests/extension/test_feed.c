@@ -89,7 +89,10 @@ static void assert_prefix(struct collection *found, const struct sample *sample,
 
 static struct collection forward(weir_feed feed, uint64_t batch_size)
 {
-    return forward_all(open_feed(feed), batch_size);
+    weir_source *source = open_feed(feed);
+    const struct collection found = forward_all(source, batch_size);
+    weir_source_close(source);
+    return found;
 }
 
 static void every_style_gives_the_same_results(void **state)
@@ -167,6 +170,7 @@ static void the_filter_and_the_limit_apply(void **state)
         weir_source *source = open_feed(feed);
         weir_source_set_limit(source, LIMIT);
         struct collection found = forward_all(source, 10000);
+        weir_source_close(source);
         assert_ok(found.status, &found.error);
         size_t count = 0;
         for (size_t passed = 0; passed < LIMIT; count++) {
