@@ -4,6 +4,7 @@
 # make test       run the tests; ONLY=pipeline picks a folder, WEIR_CORPUS=DIR adds captures
 # make bench      measure, beside baselines; BENCH="cpu kernel" picks sections
 # make bench-dpdk the same for DPDK's in-memory ports; BENCH="one --queues 4" gives its arguments
+# make bench-starpu  empty CPU tasks beside StarPU, which needs libstarpu-dev
 # make lint       clang-format and clang-tidy
 # make install    into PREFIX (/usr/local), with LIBDIR and DESTDIR; `make uninstall` undoes it
 #
@@ -27,6 +28,7 @@ ifeq ($(DPDK)$(MAKE_RESTARTS)$(filter setup,$(MAKECMDGOALS))$(filter test,$(MAKE
 include $(BUILD)/restart.mk
 endif
 endif
+STARPU := $(firstword $(foreach v,1.4 1.3,$(shell $(PKG_CONFIG) --exists starpu-$(v) 2>/dev/null && echo starpu-$(v))))
 CFLAGS ?= -O2 -g
 OBJCOPY ?= objcopy
 
@@ -64,7 +66,8 @@ CUDA_SOURCES := $(wildcard kernels/*/*.cu pipeline/device/cuda*.c bench/cuda*.c*
 DPDK_SOURCES := $(wildcard dpdk/*.c examples/dpdk*.c bench/dpdk/*.c tests/dpdk/test_host.c tests/dpdk/test_nic_sizes.c)
 LEFT_OUT := $(if $(filter x86_64,$(ARCH)),,$(X86_SOURCES)) \
 	$(if $(NVCC),pipeline/device/no_cuda.c,$(CUDA_SOURCES)) \
-	$(if $(DPDK),,$(DPDK_SOURCES) $(wildcard tests/dpdk/* bench/dpdk/*))
+	$(if $(DPDK),,$(DPDK_SOURCES) $(wildcard tests/dpdk/* bench/dpdk/*)) \
+	$(if $(STARPU),,$(wildcard bench/starpu/*))
 sources = $(filter-out $(LEFT_OUT),$(wildcard $(1)))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
@@ -89,6 +92,8 @@ DPDK_LIBRARIES := $(shell $(PKG_CONFIG) --libs $(DPDK))
 $(foreach source,$(DPDK_SOURCES),$(eval flags_$(source) := $(DPDK_CFLAGS)))
 endif
 
+flags_bench/starpu/tasks.c = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(STARPU)))
+
 # dlopen looks for the module along its caller's run path: beside it in the build, and then where it
 # is installed. $(1) leads from the caller to the build.
 finds_module = -Wl,-rpath,'$$ORIGIN$(1)'
@@ -106,7 +111,7 @@ CUDA_CPPFLAGS := -DWEIR_WITH_CUDA $(addprefix -isystem ,$(filter-out /usr/includ
 CUDA_LIBRARIES := -L$(CUDA_ROOT)/lib64 -lcudart_static -lstdc++ -ldl -lrt
 endif
 
-.PHONY: all setup demo test bench bench-dpdk lint install uninstall clean FORCE
+.PHONY: all setup demo test bench bench-dpdk bench-starpu lint install uninstall clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -130,6 +135,9 @@ bench: $(BUILD)/weir $(BUILD)/bench
 
 bench-dpdk: $(BUILD)/bench-dpdk
 	$< $(BENCH)
+
+bench-starpu: $(if $(STARPU),$(BUILD)/bench-starpu)
+	$(if $(STARPU),STARPU_HOME=$(BUILD) $<,@echo "This needs StarPU: install libstarpu-dev." >&2; false)
 
 CODE = $(shell find include kernels io pipeline dpdk cli examples tests bench -name '*.[ch]' -o -name '*.cu*')
 TIDIED = $(filter %.c %.cu,$(filter-out $(filter-out $(X86_SOURCES) %/no_cuda.c,$(LEFT_OUT)),$(CODE)))
@@ -267,5 +275,8 @@ $(BUILD)/bench: $(call objects,bench/*.c bench/*.cu) $(BUILD)/obj/internal.a
 $(BUILD)/bench-dpdk: $(call objects,bench/dpdk/*.c bench/dpdk/*.cu bench/bench.c dpdk/eal_arguments.c) \
 		$(BUILD)/obj/internal.a | $(MODULE)
 	$(LINK) $^ $(call finds_module) $(LIBRARIES) $(HOST_LIBRARIES)
+
+$(BUILD)/bench-starpu: $(call objects,bench/starpu/*.c bench/empty_tasks.c bench/bench.c) $(BUILD)/obj/internal.a
+	$(LINK) $^ $(LIBRARIES) $(shell $(PKG_CONFIG) --libs $(STARPU))
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

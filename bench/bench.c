@@ -48,6 +48,14 @@ void require_duplicates(uint64_t found, uint64_t evicted, uint64_t expected)
             expected, evicted);
 }
 
+void require_no_fault(const weir_engine *engine)
+{
+    weir_device_use use;
+    for (size_t i = 0; weir_engine_device_use(engine, i, &use); i++)
+        if (use.fault)
+            die("%s was given up: %s", use.name, use.fault);
+}
+
 void *allocate(size_t count, size_t size)
 {
     void *memory = calloc(count, size);

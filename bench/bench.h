@@ -18,6 +18,8 @@ _Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2))
 void require_ok(weir_status status, const weir_error *error);
 void require_answer(struct answer found, struct answer expected);
 void require_duplicates(uint64_t found, uint64_t evicted, uint64_t expected);
+/* A GPU that fails leaves its work to the CPU, and the run still succeeds. */
+void require_no_fault(const weir_engine *engine);
 
 /* Zeroed. */
 void *allocate(size_t count, size_t size);

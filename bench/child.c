@@ -7,6 +7,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* A GPU that fails leaves its work to the CPU, and the command still succeeds. */
+static void require_no_fault_in(const json_t *stats)
+{
+    const json_t *devices = json_object_get(stats, "devices");
+    for (size_t i = 0; i < json_array_size(devices); i++) {
+        const char *fault = json_string_value(json_object_get(json_array_get(devices, i), "fault"));
+        if (fault)
+            die("a device was given up: %s", fault);
+    }
+}
+
 struct child child_run(const char *const *arguments)
 {
     const double start = seconds_now();
@@ -27,6 +38,7 @@ struct child child_run(const char *const *arguments)
     struct child child = {NULL, seconds_now() - start, (double)usage.ru_maxrss / 1024};
     child.stats = json_loadfd(output[0], 0, NULL);
     close(output[0]);
+    require_no_fault_in(child.stats);
     return child;
 }
 

@@ -101,10 +101,7 @@ static struct answer answer_of(const weir_engine *engine)
 static double end_run(const struct run *run, weir_source *source)
 {
     weir_source_close(source);
-    weir_device_use use;
-    for (size_t i = 0; weir_engine_device_use(run->engine, i, &use); i++)
-        if (use.fault)
-            die("%s", use.fault);
+    require_no_fault(run->engine);
     return (double)weir_engine_counter(run->engine, WEIR_RUN_NANOSECONDS) / 1e9;
 }
 

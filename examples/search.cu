@@ -122,6 +122,10 @@ int main(int argc, char **argv)
     failed = failed || weir_engine_run_chain(engine, stages, STAGES, source, &sink, &error);
     if (failed)
         fprintf(stderr, "%s\n", error.message);
+    weir_device_use use;
+    for (size_t i = 0; !failed && weir_engine_device_use(engine, i, &use); i++)
+        if (use.fault)
+            fprintf(stderr, "%s was given up: %s\n", use.name, use.fault);
     weir_source_close(source);
     weir_dedup_destroy(dedup);
     weir_engine_destroy(engine);

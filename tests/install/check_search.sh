@@ -21,7 +21,7 @@ expected=$(grep -aoF ' the' "$scratch/kept.pcap" | wc -l)
 
 for backend; do
     if "$weir" fingerprint -q --backend cuda -r traces/sample.pcap 2>/dev/null; then
-        "$search" ' the' "$scratch/text.pcap" "$backend" | cmp - "$scratch/cpu"
+        "$search" ' the' "$scratch/text.pcap" "$backend" 2>&1 | cmp - "$scratch/cpu"
     else
         echo "[  SKIPPED ] $backend: there is no GPU"
     fi
