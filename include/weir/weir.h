@@ -2,6 +2,7 @@
 #ifndef WEIR_WEIR_H
 #define WEIR_WEIR_H
 
+#include <weir/algorithms.h>
 #include <weir/analysis.h>
 #include <weir/codec.h>
 #include <weir/dedup.h>

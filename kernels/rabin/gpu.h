@@ -61,6 +61,10 @@ struct gpu_batch {
 cudaError_t gpu_rabin_init(struct gpu_rabin *gpu, const struct rabin *rabin, void *tables,
                            size_t shared_memory);
 
+/* The same for tables that the caller uploads. It waits for nothing. */
+cudaError_t gpu_rabin_fit(struct gpu_rabin *gpu, const struct rabin *rabin, const void *tables,
+                          size_t shared_memory);
+
 /* On the host: describes packets whose data is uploaded from `begin` on. Gives frame_bytes. */
 static inline uint64_t gpu_frames_pack(struct gpu_frame *frames, const weir_packets *view,
                                        uint32_t begin)

@@ -236,8 +236,8 @@ static cudaError_t fit_to_device(struct gpu_rabin *rabin, size_t room)
                                 device_room);
 }
 
-cudaError_t gpu_rabin_init(struct gpu_rabin *gpu, const struct rabin *rabin, void *tables,
-                           size_t shared_memory)
+cudaError_t gpu_rabin_fit(struct gpu_rabin *gpu, const struct rabin *rabin, const void *tables,
+                          size_t shared_memory)
 {
     *gpu = {};
     gpu->tables = (const struct rabin_tables *)tables;
@@ -245,11 +245,17 @@ cudaError_t gpu_rabin_init(struct gpu_rabin *gpu, const struct rabin *rabin, voi
     gpu->degree = rabin->degree;
     gpu->select_mask = rabin->select_mask;
     gpu->sorted = true;
+    return fit_to_device(gpu, shared_memory);
+}
+
+cudaError_t gpu_rabin_init(struct gpu_rabin *gpu, const struct rabin *rabin, void *tables,
+                           size_t shared_memory)
+{
     /* A copy from pageable memory can return before it has reached the device. */
     RETURN_IF_CUDA_FAILS(
         cudaMemcpy(tables, &rabin->tables, sizeof rabin->tables, cudaMemcpyHostToDevice));
     RETURN_IF_CUDA_FAILS(cudaStreamSynchronize(NULL));
-    return fit_to_device(gpu, shared_memory);
+    return gpu_rabin_fit(gpu, rabin, tables, shared_memory);
 }
 
 cudaError_t gpu_rabin_scan(const struct gpu_rabin *rabin, const struct gpu_batch *batch,
