@@ -21,9 +21,9 @@ static void print_device(void *context, const weir_device_info *device)
 int main(int argc, char **argv)
 {
     static const char *const sections[] = {
-        "command", "dedup-command", "codec-command", "codec-library", "anchors",
-        "density", "link",          "dedup-library", "cpu",           "kernel",
-        "streams", "hybrid",        "auto",          "veth"};
+        "command", "dedup-command", "codec-command", "codec-library", "anchors", "density",
+        "link",    "dedup-library", "cpu",           "kernel",        "streams", "hybrid",
+        "auto",    "tasks",         "ready-tasks",   "veth"};
     const int known = sizeof sections / sizeof *sections;
     const int count = argc - 2;
     const char *const *names = (const char *const *)argv + 2;
@@ -62,7 +62,11 @@ int main(int argc, char **argv)
         bench_cpu();
     if (is_wanted("hybrid", count, names))
         bench_hybrid();
+    if (is_wanted("ready-tasks", count, names))
+        bench_ready_tasks();
 #ifdef WEIR_WITH_CUDA
+    if (is_wanted("tasks", count, names) && has_gpu())
+        bench_cuda_tasks();
     if (is_wanted("kernel", count, names) && has_gpu())
         bench_cuda_kernel();
     if (is_wanted("streams", count, names) && has_gpu())
