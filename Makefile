@@ -276,7 +276,8 @@ $(BUILD)/bench-dpdk: $(call objects,bench/dpdk/*.c bench/dpdk/*.cu bench/bench.c
 		$(BUILD)/obj/internal.a | $(MODULE)
 	$(LINK) $^ $(call finds_module) $(LIBRARIES) $(HOST_LIBRARIES)
 
-$(BUILD)/bench-starpu: $(call objects,bench/starpu/*.c bench/empty_tasks.c bench/bench.c) $(BUILD)/obj/internal.a
+$(BUILD)/bench-starpu: $(call objects,bench/starpu/*.c bench/empty_tasks.c bench/tasks_setup.c bench/bench.c) \
+		$(BUILD)/obj/internal.a
 	$(LINK) $^ $(LIBRARIES) $(shell $(PKG_CONFIG) --libs $(STARPU))
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -20,10 +20,7 @@ weir_tasks *open_tasks(weir_engine *engine)
 
 void close_tasks(weir_tasks *tasks, const weir_engine *engine)
 {
-    weir_device_use use;
-    for (size_t i = 0; weir_engine_device_use(engine, i, &use); i++)
-        if (use.fault)
-            die("%s", use.fault);
+    require_no_fault(engine);
     weir_error error;
     require_ok(weir_tasks_close(tasks, &error), &error);
 }
