@@ -269,7 +269,7 @@ $(BUILD)/tests/dpdk/test_nic_sizes: $(call objects,dpdk/port_sizes.c)
 $(BUILD)/examples/dpdk_% $(BUILD)/tests/dpdk/test_host $(BUILD)/bench-dpdk: \
 	private HOST_LIBRARIES = $(DPDK_LIBRARIES) -lrte_net_ring
 
-$(BUILD)/bench: $(call objects,bench/*.c bench/*.cu) $(BUILD)/obj/internal.a
+$(BUILD)/bench: $(call objects,bench/*.c bench/*.cu tests/tasks/support_fake.c) $(BUILD)/obj/internal.a
 	$(LINK) $^ -ljansson $(LIBRARIES)
 
 $(BUILD)/bench-dpdk: $(call objects,bench/dpdk/*.c bench/dpdk/*.cu bench/bench.c dpdk/eal_arguments.c) \

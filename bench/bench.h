@@ -95,6 +95,7 @@ void bench_cpu(void);
 void bench_hybrid(void);
 void bench_auto(const char *weir);
 void bench_ready_tasks(void);
+void bench_tasks_fake(void);
 void bench_cuda_tasks(void);
 void bench_cuda_kernel(void);
 void bench_cuda_streams(void);

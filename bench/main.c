@@ -23,7 +23,7 @@ int main(int argc, char **argv)
     static const char *const sections[] = {
         "command", "dedup-command", "codec-command", "codec-library", "anchors", "density",
         "link",    "dedup-library", "cpu",           "kernel",        "streams", "hybrid",
-        "auto",    "tasks",         "ready-tasks",   "veth"};
+        "auto",    "tasks",         "ready-tasks",   "fake-tasks",    "veth"};
     const int known = sizeof sections / sizeof *sections;
     const int count = argc - 2;
     const char *const *names = (const char *const *)argv + 2;
@@ -64,6 +64,8 @@ int main(int argc, char **argv)
         bench_hybrid();
     if (is_wanted("ready-tasks", count, names))
         bench_ready_tasks();
+    if (is_wanted("fake-tasks", count, names))
+        bench_tasks_fake();
 #ifdef WEIR_WITH_CUDA
     if (is_wanted("tasks", count, names) && has_gpu())
         bench_cuda_tasks();

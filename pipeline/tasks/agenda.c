@@ -230,6 +230,8 @@ static bool work_on_gpu(weir_tasks *tasks, struct worker *worker, struct gpu *gp
     if (visit_gpu(tasks, worker, gpu, task)) {
         worker->device->taken += !task->failure || task->is_cause;
         end_task(tasks, worker, task);
+    } else if (task_is_doomed(task, &tasks->damage)) {
+        end_task(tasks, worker, task);
     } else {
         worker->device->redone += task->kernel.cpu || outlook_suitable_gpus(tasks, task);
         atomic_store_explicit(&task->state, WEIR_TASK_WAITING, memory_order_relaxed);

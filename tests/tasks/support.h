@@ -43,7 +43,8 @@ struct graph_plan {
     uint64_t seed;
     uint32_t task_count;
     weir_status (*cuda)(const weir_call *call, weir_error *error); /* NULL for the fakes' */
-    enum sides only;      /* the side that some kernels are confined to, or both, or 0 */
+    enum sides only; /* the side that some kernels are confined to, or both, or 0 */
+    bool has_no_cuda;
     bool has_failures;    /* some kernels fail */
     bool may_lose_inputs; /* tasks may fail because a GPU did */
 };

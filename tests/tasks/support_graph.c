@@ -94,7 +94,7 @@ static weir_task_options draw_task(struct graph *graph, uint64_t *seed, struct p
 
     enum sides sides = random_between(seed, ON_CPU, ON_EITHER);
     sides = sides & graph->plan.only ? sides : ON_EITHER;
-    weir_kernel kernel = kernel_on(sides, "stir", stir_on_cpu);
+    weir_kernel kernel = kernel_on(graph->plan.has_no_cuda ? ON_CPU : sides, "stir", stir_on_cpu);
     if (kernel.cuda && graph->plan.cuda)
         kernel.cuda = graph->plan.cuda;
     return (weir_task_options){

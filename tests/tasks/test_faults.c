@@ -1,0 +1,221 @@
+/* Tasks that fail, and GPUs that do. */
+#include <string.h>
+
+#include "pipeline/tasks/tasks.h"
+#include "tests/tasks/support.h"
+
+enum { SIZE = 1024 };
+
+struct scene {
+    struct fake_fleet fake;
+    weir_tasks *tasks;
+    uint8_t a[SIZE], b[SIZE], c[SIZE];
+};
+
+static struct fake_gpu *set_scene(struct scene *scene)
+{
+    memset(scene, 0, sizeof *scene);
+    fake_fleet_init(&scene->fake, 1, 2);
+    return &scene->fake.gpus[0];
+}
+
+static weir_tasks *start(struct scene *scene)
+{
+    return scene->tasks = open_on(&scene->fake, WEIR_BACKEND_CUDA, 2);
+}
+
+static void end_with_failure(struct scene *scene, const char *part_of_message)
+{
+    weir_error error;
+    assert_int_not_equal(weir_tasks_wait(scene->tasks, &error), WEIR_OK);
+    assert_contains(error.message, part_of_message);
+    close_on(&scene->fake, scene->tasks);
+}
+
+static weir_status refuse(const weir_call *call, weir_error *error)
+{
+    (void)call;
+    return weir_fail(error, WEIR_ERROR_ARGUMENT, "a bad grid");
+}
+
+static weir_task *submit_refusal(weir_tasks *tasks, void *output, size_t size)
+{
+    return submit(tasks, (weir_task_options){kernel_on(ON_EITHER, "refuse", refuse),
+                                             .arguments = &(weir_argument){WEIR_OUT, output, size},
+                                             .argument_count = 1});
+}
+
+static void await_end(const weir_task *task)
+{
+    while (weir_task_get_state(task) < WEIR_TASK_DONE)
+        nanosleep(&(struct timespec){0, 100000}, NULL);
+}
+
+/* The others are submitted once it has ended, as they may be by chance. */
+static void a_failure_spoils_only_its_output(void **state)
+{
+    (void)state;
+    struct scene scene;
+    const struct fake_gpu *gpu = set_scene(&scene);
+    weir_tasks *tasks = start(&scene);
+    weir_task *cause = submit_refusal(tasks, scene.a, 100);
+    await_end(cause);
+    weir_task *beside = submit_increment(tasks, ON_GPU, scene.a + 100, scene.c, 100);
+    weir_task *mender = submit_increment(tasks, ON_GPU, scene.c, scene.a, 99);
+    weir_task *of_mended = submit_increment(tasks, ON_CPU, scene.a, scene.c + 200, 99);
+    weir_task *dependent = submit_increment(tasks, ON_GPU, scene.a, scene.b, 100);
+    weir_task *indirect = submit_increment(tasks, ON_CPU, scene.b, scene.b, SIZE);
+    assert_failed(cause, WEIR_ERROR_ARGUMENT, "task 1 (refuse) failed: a bad grid");
+    assert_failed(dependent, WEIR_ERROR_ARGUMENT, "task 5 lacks an input, because task 1 (refuse)");
+    assert_failed(indirect, WEIR_ERROR_ARGUMENT, "task 6 lacks an input, because task 1 (refuse)");
+    assert_done(beside);
+    assert_done(mender);
+    assert_done(of_mended);
+    assert_int_equal(scene.c[200], 3);
+    end_with_failure(&scene, "task 1 (refuse) failed");
+    assert_false(gpu->device.has_fault);
+    assert_int_equal(gpu->device.redone, 0);
+}
+
+static void retry(void *context, const weir_error *failure)
+{
+    struct scene *scene = context;
+    scene->a[0] = failure ? 10 : 20;
+    weir_task_release(submit_increment(scene->tasks, ON_GPU, scene->a, scene->b, SIZE));
+}
+
+static void a_buffer_is_usable_once_its_failure_is_known(void **state)
+{
+    (void)state;
+    struct scene scene;
+    weir_error error;
+    set_scene(&scene);
+    weir_tasks *tasks = start(&scene);
+    assert_failed(submit_refusal(tasks, scene.a, SIZE), WEIR_ERROR_ARGUMENT, "a bad grid");
+    assert_done(submit_increment(tasks, ON_GPU, scene.a, scene.b, SIZE));
+
+    weir_task_release(submit_refusal(tasks, scene.a, SIZE));
+    assert_int_equal(weir_tasks_wait(tasks, &error), WEIR_ERROR_ARGUMENT);
+    assert_done(submit_increment(tasks, ON_GPU, scene.a, scene.b, SIZE));
+
+    weir_task_release(submit(
+        tasks, (weir_task_options){kernel_on(ON_GPU, "refuse", refuse),
+                                   .arguments = &(weir_argument){WEIR_OUT, scene.a, SIZE},
+                                   .argument_count = 1, .on_end = retry, .context = &scene}));
+    end_with_failure(&scene, "task 5 (refuse) failed");
+    assert_int_equal(scene.b[0], 11);
+}
+
+static void the_task_of_a_lost_gpu_is_redone(void **state)
+{
+    (void)state;
+    for (size_t unit = 0; unit < GPU_UNITS; unit++) {
+        struct scene scene;
+        struct fake_gpu *gpu = set_scene(&scene);
+        gpu->fatal_step[unit] = 1;
+        uint8_t *to = unit == UNIT_DOWNLOAD ? scene.b : scene.a;
+        assert_done(submit_increment(start(&scene), ON_EITHER, scene.a, to, SIZE));
+        assert_true(to[0] == 1 && to[SIZE - 1] == 1);
+        assert_failed(submit_increment(scene.tasks, ON_GPU, scene.a, scene.c, SIZE),
+                      WEIR_ERROR_DEVICE, "no GPU can run it: the fake died");
+        end_with_failure(&scene, "task 2");
+        assert_true(gpu->device.has_fault);
+        assert_true(gpu->device.taken == 0 && gpu->device.redone == 1 && scene.fake.cpu.taken == 1);
+    }
+}
+
+static void a_half_overwritten_input_is_not_used(void **state)
+{
+    (void)state;
+    struct scene scene;
+    struct fake_gpu *gpu = set_scene(&scene);
+    gpu->fatal_step[UNIT_DOWNLOAD] = 1;
+    assert_failed(submit_increment(start(&scene), ON_EITHER, scene.a, scene.a, SIZE),
+                  WEIR_ERROR_DEVICE, "partly overwritten when fake 0 failed: the fake died");
+    end_with_failure(&scene, "task 1 lacks an input");
+    assert_int_equal(gpu->device.redone, 0);
+}
+
+static void data_that_lived_only_on_a_lost_gpu_is_not_used(void **state)
+{
+    (void)state;
+    for (enum sides next = ON_CPU; next <= ON_EITHER; next += ON_GPU) {
+        struct scene scene;
+        struct gate gate;
+        struct fake_gpu *gpu = set_scene(&scene);
+        gpu->fatal_step[UNIT_KERNEL] = 2;
+        gpu->fatal_step[UNIT_DOWNLOAD] = 1;
+        gate_close(&gate, start(&scene), ON_CPU, scene.a, SIZE);
+        weir_task *first = submit_increment(scene.tasks, ON_GPU, scene.a, scene.a, SIZE);
+        weir_task *second = submit_increment(scene.tasks, next, scene.a, scene.a, SIZE);
+        weir_task *apart = submit_increment(scene.tasks, ON_CPU, scene.b, scene.c, SIZE);
+        gate_open(&gate);
+        assert_done(first);
+        assert_failed(second, WEIR_ERROR_DEVICE, "the only copy of a buffer was");
+        assert_done(apart);
+        end_with_failure(&scene, "the fake died");
+    }
+}
+
+static void a_task_that_does_not_fit_goes_elsewhere(void **state)
+{
+    (void)state;
+    struct scene scene;
+    struct fake_gpu *gpu = set_scene(&scene);
+    gpu->memory = SIZE;
+    assert_done(submit_increment(start(&scene), ON_EITHER, scene.a, scene.b, SIZE));
+    assert_failed(submit_increment(scene.tasks, ON_GPU, scene.a, scene.c, SIZE), WEIR_ERROR_DEVICE,
+                  "fake 0 is out of memory for the task's 2048 bytes");
+    assert_done(submit_increment(scene.tasks, ON_GPU, scene.b, scene.b, SIZE));
+    assert_int_equal(scene.b[0], 2);
+    end_with_failure(&scene, "out of memory");
+    assert_true(gpu->device.taken == 1 && gpu->device.redone == 1 && !gpu->device.has_fault);
+}
+
+static weir_status need_second_gpu(const weir_call *call, weir_error *error)
+{
+    return fake_index(call) == 1 ? WEIR_OK : weir_fail(error, WEIR_ERROR_DEVICE, "no code for it");
+}
+
+static void a_kernel_may_refuse_one_gpu(void **state)
+{
+    (void)state;
+    struct fake_fleet fake;
+    fake_fleet_init(&fake, 3, 2);
+    fake.gpus[2].refuses_to_open = true;
+    weir_tasks *tasks = open_on(&fake, WEIR_BACKEND_CUDA, 1);
+    for (int i = 0; i < 20; i++)
+        weir_task_release(submit(
+            tasks, (weir_task_options){.kernel = kernel_on(ON_GPU, "picky", need_second_gpu)}));
+    close_on(&fake, tasks);
+    assert_int_equal(fake.gpus[1].device.taken, 20);
+    assert_false(fake.gpus[0].device.has_fault);
+    assert_true(fake.gpus[2].device.has_fault);
+}
+
+static void opening_fails_if_no_gpu_does(void **state)
+{
+    (void)state;
+    struct scene scene;
+    weir_error error;
+    set_scene(&scene)->refuses_to_open = true;
+    assert_int_equal(tasks_open(&scene.tasks, &scene.fake.fleet, WEIR_BACKEND_CUDA, 1, &error),
+                     WEIR_ERROR_DEVICE);
+    assert_contains(error.message, "will not open");
+    assert_null(scene.tasks);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_failure_spoils_only_its_output),
+        cmocka_unit_test(a_buffer_is_usable_once_its_failure_is_known),
+        cmocka_unit_test(the_task_of_a_lost_gpu_is_redone),
+        cmocka_unit_test(a_half_overwritten_input_is_not_used),
+        cmocka_unit_test(data_that_lived_only_on_a_lost_gpu_is_not_used),
+        cmocka_unit_test(a_task_that_does_not_fit_goes_elsewhere),
+        cmocka_unit_test(a_kernel_may_refuse_one_gpu),
+        cmocka_unit_test(opening_fails_if_no_gpu_does),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
