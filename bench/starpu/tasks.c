@@ -115,6 +115,10 @@ static struct setup best_setup(struct empty_load load, double *best_rate)
 
 static void compare(struct empty_load load, const char *name)
 {
+    if (load.workers > STARPU_MAXCPUS) {
+        printf("  %s: this StarPU was built for at most %d\n", name, STARPU_MAXCPUS);
+        return;
+    }
     double in_trial;
     const struct setup setup = best_setup(load, &in_trial);
     const double baseline = fmax(in_trial, rate_of(setup, EMPTY_TASKS, EMPTY_RUNS));
