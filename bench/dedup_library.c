@@ -170,6 +170,7 @@ static double run_queue(void *context)
     }
     const double seconds = seconds_now() - start;
     require_ok(weir_queue_close(queue, &error), &error);
+    require_no_fault(run->engine);
     check_and_destroy(dedup, trace);
     return seconds;
 }

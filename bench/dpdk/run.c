@@ -160,6 +160,7 @@ void run_finish(struct run *run, struct rates rates)
     weir_transmitter_close(run->transmitter);
     weir_source_close(run->source);
     weir_dedup_destroy(run->dedup);
+    require_no_fault(run->engine);
     weir_engine_destroy(run->engine);
 }
 
