@@ -113,19 +113,19 @@ static struct setup best_setup(struct empty_load load, double *best_rate)
     return best;
 }
 
-static void compare(struct empty_load load, const char *name)
+static void compare(struct empty_load load, const char *what)
 {
     if (load.workers > STARPU_MAXCPUS) {
-        printf("  %s: this StarPU was built for at most %d\n", name, STARPU_MAXCPUS);
+        printf("  %s: this StarPU was built for at most %d\n", what, STARPU_MAXCPUS);
         return;
     }
     double in_trial;
     const struct setup setup = best_setup(load, &in_trial);
     const double baseline = fmax(in_trial, rate_of(setup, EMPTY_TASKS, EMPTY_RUNS));
-    char described[64];
-    snprintf(described, sizeof described, "StarPU %s%s%s", setup.scheduler,
+    char baseline_name[64];
+    snprintf(baseline_name, sizeof baseline_name, "StarPU %s%s%s", setup.scheduler,
              setup.binds_workers ? ", bound" : "", setup.pauses ? ", paused" : "");
-    print_figure(name, empty_task_rate(load, 1), "M/s", described, baseline);
+    print_figure(what, empty_task_rate(load, 1), "M/s", baseline_name, baseline);
 }
 
 int main(void)

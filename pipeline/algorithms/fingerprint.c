@@ -93,18 +93,18 @@ static weir_status check_options(const weir_fingerprint_options *options, weir_e
     return is_bad ? error->status : WEIR_OK;
 }
 
-/* With no `parts` it only measures. */
+/* With zeroed `parts` it only measures. */
 static struct parts_shape cut_plain(const weir_fingerprint_options *options, uint32_t window,
-                                    const struct parts *parts)
+                                    struct parts parts)
 {
     struct parts_shape shape = {.are_plain = true};
     for (uint32_t range = 0; range < options->count; range++) {
         for (uint32_t at = 0; at + window <= options->length[range]; at += PART_WINDOWS) {
             const uint32_t length = MIN(options->length[range] - at, PART_WINDOWS + window - 1);
-            if (parts) {
-                parts->offset[shape.count] = options->offset[range] + at;
-                parts->length[shape.count] = length;
-                parts->origin[shape.count] = (struct part_origin){range, at};
+            if (parts.origin) {
+                parts.offset[shape.count] = options->offset[range] + at;
+                parts.length[shape.count] = length;
+                parts.origin[shape.count] = (struct part_origin){range, at};
             }
             shape.count++;
             shape.bytes += length;
@@ -115,16 +115,16 @@ static struct parts_shape cut_plain(const weir_fingerprint_options *options, uin
 
 /* Likewise. */
 static struct parts_shape list_parts(const weir_fingerprint_options *options, uint32_t window,
-                                     const struct parts *parts)
+                                     struct parts parts)
 {
     if (!options->link_type)
         return cut_plain(options, window, parts);
     struct parts_shape shape = {.count = options->count};
     for (uint32_t i = 0; i < options->count; i++) {
-        if (parts) {
-            parts->offset[i] = options->offset[i];
-            parts->length[i] = options->length[i];
-            parts->link_type[i] = options->link_type[i];
+        if (parts.link_type) {
+            parts.offset[i] = options->offset[i];
+            parts.length[i] = options->length[i];
+            parts.link_type[i] = options->link_type[i];
         }
         shape.bytes += options->length[i];
     }
@@ -190,14 +190,14 @@ weir_status weir_tasks_fingerprint(weir_tasks *tasks, const weir_fingerprint_opt
         return error->status;
 
     const struct rabin *rabin = engine_rabin(tasks_engine(tasks));
-    const struct parts_shape shape = list_parts(&ranged, rabin->settings.window, NULL);
+    const struct parts_shape shape = list_parts(&ranged, rabin->settings.window, (struct parts){0});
     struct held_parts *held = malloc(sizeof *held + parts_size(shape));
     if (!held)
         return weir_fail_errno(error, "cannot list the ranges to fingerprint");
     *held = (struct held_parts){options->on_end, options->context};
     const struct parts parts = parts_in(held->block, shape);
     *parts.tables = rabin->tables;
-    list_parts(&ranged, rabin->settings.window, &parts);
+    list_parts(&ranged, rabin->settings.window, parts);
 
     const weir_status status = submit(tasks, &ranged, shape, held, handle, error);
     if (status != WEIR_OK)

@@ -103,7 +103,7 @@ static void ranges_may_overlap_and_come_in_any_order(void **state)
 {
     enum { SIZE = 3000, RANGES = 60 };
     uint64_t seed = 1;
-    uint8_t *data = random_bytes(&seed, SIZE);
+    uint8_t data[SIZE];
     for (uint32_t round = 0; round < 24; round++) {
         const struct rabin_settings settings = random_settings(&seed, round);
         const struct rig rig =
@@ -123,7 +123,6 @@ static void ranges_may_overlap_and_come_in_any_order(void **state)
         expect_hits(rig, none, (struct bytes){0}, 3);
         rig_close(rig);
     }
-    free(data);
 }
 
 /* All that an engine delivered, as one batch. */
