@@ -55,7 +55,7 @@ static double run_hash(void *context)
     return seconds;
 }
 
-/* Every back end hashes each byte on the host, so this bounds them all. */
+/* The frames' checks, which bound any encoder that takes them on the host. */
 static double hash_rate(const struct held_bytes *input)
 {
     struct hash_run run = {.input = input, .threads = MIN(core_count(), FEW_CORES)};

@@ -28,6 +28,15 @@ weir_engine *start_engine(weir_backend backend)
     return engine;
 }
 
+/* Or the CPU's rate could pass for the GPU's. */
+static void require_no_fault(const weir_engine *engine)
+{
+    weir_device_use use;
+    for (size_t i = 0; weir_engine_device_use(engine, i, &use); i++)
+        if (use.fault)
+            die("%s was given up: %s", use.name, use.fault);
+}
+
 static weir_source *open_held(const struct held_bytes *held)
 {
     weir_error error;
@@ -55,6 +64,7 @@ struct match_tally check_matches(weir_engine *engine, const weir_match_options *
     require_ok(engine_plan_job(engine, source, NULL, &job, &error), &error);
     require_ok(run_matches(job, options, &sink, &error), &error);
     weir_source_close(source);
+    require_no_fault(engine);
     return tally;
 }
 
@@ -71,6 +81,7 @@ double encode_objects(weir_engine *engine, const weir_match_options *options,
     const double seconds = seconds_now() - start;
     require_ok(weir_output_close(output, true, &error), &error);
 
+    require_no_fault(engine);
     if (weir_engine_counter(engine, WEIR_INPUT_BYTES) != checked->input->size)
         die("wrong result: not all of the input was encoded");
     require_like_checked_run(weir_engine_counter(engine, WEIR_REDUNDANT_BYTES), checked->matched,

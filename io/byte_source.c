@@ -3,6 +3,7 @@
 #include "io/byte_source.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include <weir/codec.h>
@@ -10,9 +11,6 @@
 #include "io/capture.h"
 #include "io/input.h"
 #include "io/memory.h"
-#include "io/weir_format.h"
-
-_Static_assert((int)BYTE_UNIT == (int)MAX_FRAME_SIZE, "a unit is encoded as one frame");
 
 enum { MAGIC_SIZE = 4 };
 
@@ -28,7 +26,6 @@ struct byte_block {
     uint8_t *buffer;
     uint32_t capacity;
     weir_error read_error;
-    uint64_t checks[];
 };
 
 static size_t buffer_size(size_t batch_size)
@@ -38,7 +35,7 @@ static size_t buffer_size(size_t batch_size)
 
 static struct block *create_block(void *buffer, size_t batch_size)
 {
-    struct byte_block *block = malloc(sizeof *block + units_in(batch_size) * sizeof(uint64_t));
+    struct byte_block *block = malloc(sizeof *block);
     if (!block)
         return NULL;
     *block =
@@ -51,12 +48,6 @@ static void destroy_block(struct block *block)
     free(block);
 }
 
-static void check_unit(struct byte_block *block, uint32_t begin)
-{
-    const uint32_t size = MIN(BYTE_UNIT, block->block.data_end - begin);
-    block->checks[begin / BYTE_UNIT] = content_check(block->block.packets.data + begin, size);
-}
-
 static void fill_from_input(weir_source *source, struct block *base, uint64_t sequence)
 {
     const struct byte_source *bytes = (struct byte_source *)source;
@@ -66,17 +57,12 @@ static void fill_from_input(weir_source *source, struct block *base, uint64_t se
         memcpy(block->buffer, bytes->head, bytes->head_size);
         base->data_end = bytes->head_size;
     }
-    /* A unit at a time, so that it is checked while in the cache. */
-    for (uint32_t begin = 0; begin < block->capacity && !base->is_last; begin += BYTE_UNIT) {
-        const uint32_t end = MIN(begin + BYTE_UNIT, block->capacity);
-        struct input_read read;
-        block->read_error.status = input_read_fully(
-            bytes->input, sequence * block->capacity + base->data_end,
-            block->buffer + base->data_end, end - base->data_end, &read, &block->read_error);
-        base->data_end += (uint32_t)read.size;
-        base->is_last = read.ended || block->read_error.status != WEIR_OK;
-        check_unit(block, begin);
-    }
+    struct input_read read;
+    block->read_error.status = input_read_fully(
+        bytes->input, sequence * block->capacity + base->data_end, block->buffer + base->data_end,
+        block->capacity - base->data_end, &read, &block->read_error);
+    base->data_end += (uint32_t)read.size;
+    base->is_last = read.ended || block->read_error.status != WEIR_OK;
 }
 
 static void fill_from_memory(weir_source *source, struct block *base, uint64_t sequence)
@@ -98,8 +84,6 @@ static void fill_from_memory(weir_source *source, struct block *base, uint64_t s
         memcpy(block->buffer, bytes, size);
     else
         base->packets.data = bytes;
-    for (uint32_t at = 0; at < size; at += BYTE_UNIT)
-        check_unit(block, at);
 }
 
 static bool may_wait(const struct byte_source *bytes)
@@ -203,11 +187,6 @@ weir_status weir_source_open_memory(weir_source **source, const void *bytes, siz
     (*source)->memory = size > 0 ? (void *)bytes : NULL;
     (*source)->size = (*source)->memory_size = size;
     return WEIR_OK;
-}
-
-const uint64_t *byte_block_checks(const struct block *block)
-{
-    return ((const struct byte_block *)block)->checks;
 }
 
 bool byte_source_is_whole(const weir_source *source)

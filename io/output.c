@@ -134,6 +134,11 @@ bool output_is_empty(const weir_output *output)
     return !output->was_given_bytes;
 }
 
+bool output_discards(const weir_output *output)
+{
+    return !output->encoder && S_ISCHR(output->file.descriptor.file.st_mode);
+}
+
 void output_compress_only_once(weir_output *output, const uint8_t *first_bytes, size_t size)
 {
     if (!output_is_empty(output) || !codec_recognizes(first_bytes, size))

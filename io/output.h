@@ -7,6 +7,9 @@
 /* True until it has been given a byte. */
 bool output_is_empty(const weir_output *output);
 
+/* Whether bytes go uncompressed to a device such as /dev/null, and so cost no time. */
+bool output_discards(const weir_output *output);
+
 /* Before the first write: if the bytes to come are compressed already, the name is not obeyed. */
 void output_compress_only_once(weir_output *output, const uint8_t *first_bytes, size_t size);
 

@@ -167,6 +167,10 @@ weir_status weir_engine_analyze(weir_engine *engine, weir_dedup *dedup,
         engine_plan_job(engine, source, &sink, &job, error))
         return error->status;
 
+    /* One thread follows the flows, and that bounds the run with or without a GPU. */
+    if (job.backend == WEIR_BACKEND_AUTO)
+        job.backend = WEIR_BACKEND_CPU;
+
     weir_status status;
     if (flows_open(&intake.flows, DEFAULT_FLOW_BITS) && (analysis->figures = figures_create())) {
         status = run_both_jobs(&intake, &job, &chosen, error);

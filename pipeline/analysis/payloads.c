@@ -22,6 +22,7 @@ struct payloads {
     struct search *search;
     struct search_shape shape;
     struct chunk *open; /* never full; NULL after a failure of the search */
+    bool may_pause;     /* the input is a link or a pipe */
 
     /* The matcher cuts a match at its own borders, so the latest piece may yet grow. */
     struct piece piece;
@@ -93,11 +94,6 @@ static weir_status credit_chunks(struct payloads *payloads, bool waits_for_one, 
     }
 }
 
-weir_status payloads_collect(struct payloads *payloads, weir_error *error)
-{
-    return credit_chunks(payloads, false, error);
-}
-
 static weir_status open_next_chunk(struct payloads *payloads, weir_error *error)
 {
     search_submit(payloads->search);
@@ -117,23 +113,65 @@ static bool make_room(struct stretches *stretches)
     return items != NULL;
 }
 
+/* The bytes must fit in the open chunk. `stretch` gets its end here. */
+static weir_status add_stretch(struct payloads *payloads, struct stretch stretch,
+                               const uint8_t *bytes, uint32_t size, weir_error *error)
+{
+    struct chunk *chunk = payloads->open;
+    struct stretches *stretches = &payloads->stretches[chunk->number];
+    if (!make_room(stretches))
+        return weir_fail_errno(error, "cannot hold a batch's payloads");
+    memcpy(chunk->bytes + chunk->size, bytes, size);
+    stretch.end = chunk->size += size;
+    stretches->items[stretches->count++] = stretch;
+    return chunk->size == payloads->shape.chunk_size ? open_next_chunk(payloads, error) : WEIR_OK;
+}
+
 static weir_status append(struct payloads *payloads, struct label label, const uint8_t *bytes,
                           struct sequence_range part, bool is_resent, weir_error *error)
 {
     for (uint32_t at = part.begin; at < part.end;) {
-        struct chunk *chunk = payloads->open;
-        struct stretches *stretches = &payloads->stretches[chunk->number];
-        if (!make_room(stretches))
-            return weir_fail_errno(error, "cannot hold a batch's payloads");
-        const uint32_t size = MIN(part.end - at, payloads->shape.chunk_size - chunk->size);
-        memcpy(chunk->bytes + chunk->size, bytes + at, size);
-        chunk->size += size;
-        stretches->items[stretches->count++] =
-            (struct stretch){label, chunk->size, at == 0, is_resent};
+        const uint32_t size = MIN(part.end - at, payloads->shape.chunk_size - payloads->open->size);
+        const struct stretch stretch = {label, .starts_packet = at == 0, .is_resent = is_resent};
+        if (add_stretch(payloads, stretch, bytes + at, size, error))
+            return error->status;
         at += size;
-        if (chunk->size == payloads->shape.chunk_size && open_next_chunk(payloads, error))
+    }
+    return WEIR_OK;
+}
+
+/* Submits the open chunk's whole units, and moves the rest to the next. The matcher's borders
+ * then lie where they would in a full chunk, so the figures do not depend on when this is done. */
+static weir_status submit_early(struct payloads *payloads, weir_error *error)
+{
+    struct chunk *chunk = payloads->open;
+    struct stretches *stretches = &payloads->stretches[chunk->number];
+    const uint32_t count = stretches->count;
+    uint32_t begin = chunk->size -= chunk->size % BYTE_UNIT;
+    while (stretches->count > 1 && stretches->items[stretches->count - 2].end >= begin)
+        stretches->count--;
+    const uint32_t last_kept = stretches->count - 1;
+    if (open_next_chunk(payloads, error))
+        return error->status;
+
+    for (uint32_t i = last_kept; i < count; begin = stretches->items[i++].end) {
+        struct stretch rest = stretches->items[i];
+        rest.starts_packet &= i > last_kept;
+        if (rest.end > begin &&
+            add_stretch(payloads, rest, chunk->bytes + begin, rest.end - begin, error))
             return error->status;
     }
+    return WEIR_OK;
+}
+
+weir_status payloads_collect(struct payloads *payloads, weir_error *error)
+{
+    if (credit_chunks(payloads, false, error))
+        return error->status;
+    /* On a slow link, a GPU's long chunk would hold the running figures back. */
+    if (payloads->may_pause && payloads->open && payloads->open->size >= BYTE_UNIT &&
+        search_is_idle(payloads->search))
+        return submit_early(payloads, error);
     return WEIR_OK;
 }
 
@@ -169,6 +207,7 @@ weir_status payloads_open(struct payloads **payloads, struct figures *figures,
     }
     opened->figures = figures;
     opened->shape = shape;
+    opened->may_pause = job->source->size == 0;
     opened->open = search_open_chunk(opened->search);
     *payloads = opened;
     return WEIR_OK;
@@ -177,7 +216,7 @@ weir_status payloads_open(struct payloads **payloads, struct figures *figures,
 weir_status payloads_close(struct payloads *payloads, weir_error *error)
 {
     search_finish(payloads->search);
-    const weir_status status = payloads_collect(payloads, error);
+    const weir_status status = credit_chunks(payloads, false, error);
     end_piece(payloads);
     search_destroy(payloads->search);
     for (uint32_t i = 0; i < payloads->shape.chunk_count; i++)

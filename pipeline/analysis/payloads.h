@@ -18,7 +18,7 @@ weir_status payloads_open(struct payloads **payloads, struct figures *figures,
 weir_status payloads_add(struct payloads *payloads, struct label label, const uint8_t *bytes,
                          uint32_t size, const struct resent *resent, weir_error *error);
 
-/* Credits the matches that have been found so far. */
+/* Credits the matches that have been found so far, and gives an idle matcher what is waiting. */
 weir_status payloads_collect(struct payloads *payloads, weir_error *error);
 
 /* Credits all the rest, and frees `payloads` whatever it returns. */

@@ -4,13 +4,13 @@
 #include <pthread.h>
 #include <sys/param.h>
 
+#include "io/idle.h"
 #include "io/memory.h"
 
 enum {
     CHUNKS_FOR_EACH_STREAM = 4,
     MIN_CHUNKS = 8,
     CHUNK_BUDGET = 256 << 20,
-    FEEDING_THREADS = 2, /* for a device with threads of its own, as filling a block is no work */
 };
 
 _Static_assert((int)PAGE >= 2 * (int)BLOCK_PADDING, "a page between chunks pads them both");
@@ -98,7 +98,7 @@ static weir_status keep_matches(void *context, const struct match_list *list, co
 {
     (void)rendered, (void)error;
     struct search *search = context;
-    struct chunk *chunk = chunk_at(search, list->block->position / search->shape.chunk_size);
+    struct chunk *chunk = chunk_at(search, search->searched);
     memcpy(chunk->matches, list->matches, list->count * sizeof *list->matches);
     chunk->match_count = list->count;
 
@@ -189,8 +189,8 @@ static struct search *create_search(const struct job *job, const weir_match_opti
         .fleet = job->fleet,
         .backend = job->backend,
         .counters = &search->counters,
-        .threads = MIN(job->threads,
-                       job_starts_on_gpus(job) ? (uint32_t)FEEDING_THREADS : shape.chunk_count),
+        .threads = MIN(job->threads, shape.chunk_count),
+        .chooses_threads = true,
         .batch_size = shape.chunk_size,
     };
     search->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
@@ -234,6 +234,11 @@ struct chunk *search_open_chunk(struct search *search)
                                                                       : NULL;
 }
 
+bool search_is_idle(const struct search *search)
+{
+    return search->submitted == search->taken_back;
+}
+
 void search_submit(struct search *search)
 {
     pthread_mutex_lock(&search->lock);
@@ -255,7 +260,7 @@ weir_status search_take_back(struct search *search, bool wait, struct chunk **ch
 {
     pthread_mutex_lock(&search->lock);
     while (wait && search->taken_back == search->searched && !search->is_over)
-        pthread_cond_wait(&search->has_news, &search->lock);
+        wait_idly(&search->has_news, &search->lock);
     *chunk = search->taken_back < search->searched ? chunk_at(search, search->taken_back++) : NULL;
     const weir_status status = *chunk ? WEIR_OK : search->error.status;
     if (status != WEIR_OK)

@@ -22,14 +22,17 @@ struct search_shape {
 /* For the packets of `job`. */
 struct search_shape search_shape_for(const struct job *job);
 
-/* Uses the job's device, and about as many threads. `options` may be NULL. */
+/* Uses the job's devices, and about as many threads. */
 weir_status search_start(struct search **search, const struct job *job,
                          const weir_match_options *options, weir_error *error);
 
 /* The chunk to fill next, or NULL until the oldest is taken back. */
 struct chunk *search_open_chunk(struct search *search);
 
-/* Hands the open chunk over. It must be full. */
+/* Whether every chunk has been taken back. */
+bool search_is_idle(const struct search *search);
+
+/* Hands the open chunk over. It must hold whole units. */
 void search_submit(struct search *search);
 
 /* Hands it over as the last, whatever its size, and waits for the run to end. */

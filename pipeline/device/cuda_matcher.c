@@ -1,4 +1,4 @@
-/* Matches on the GPU, which holds the index and the cache. Only matches come back.
+/* Matches on the GPU, which holds the index and the cache. Only matches and checks come back.
  *
  * A block's trip is: upload, list and sort its anchors; in the order of the blocks, copy it to the
  * cache and exchange its anchors with the index; then cover it. The order is kept by queuing that
@@ -8,7 +8,10 @@
 
 #include "kernels/match/gpu.h"
 #include "pipeline/device/cuda_stream.h"
+#include "pipeline/match/check_secret.h"
 #include "pipeline/match/matcher.h"
+
+_Static_assert((int)CHECK_UNIT == (int)BYTE_UNIT, "the kernel checks whole units");
 
 /* Pinned memory is slow to get, so a lane starts with room for a match in so many bytes. */
 enum { USUAL_BYTES_FOR_MATCH = 512 };
@@ -30,6 +33,7 @@ struct cuda_matcher {
     const struct match_plan *plan;
     int ordinal;
     struct gpu_rabin rabin;
+    struct check_secret secret;
     struct cuda_buffer tables, segment_table;
 
     pthread_mutex_t lock;
@@ -49,6 +53,16 @@ struct cuda_matcher {
 static struct report *report_of(const struct lane *lane)
 {
     return lane->stream.host_totals.memory;
+}
+
+static void begin_kernels(struct lane *lane, const char *action)
+{
+    cuda_timing_begin(&lane->stream.timing, lane->stream.stream, UNIT_KERNEL, "match", action);
+}
+
+static cudaError_t end_step(struct lane *lane, cudaError_t outcome)
+{
+    return cuda_timing_end(&lane->stream.timing, outcome);
 }
 
 static uint64_t segment_size(const struct match_plan *plan, uint64_t segment)
@@ -102,19 +116,39 @@ static cudaError_t copy_to_cache(const struct cuda_matcher *gpu, const struct co
     return cudaSuccess;
 }
 
+static cudaError_t list_anchors(const struct cuda_matcher *gpu, struct lane *lane, uint32_t size,
+                                uint32_t checked_units)
+{
+    const struct cuda_stream *stream = &lane->stream;
+    struct report *report = report_of(lane);
+    begin_kernels(lane, "anchors");
+    RETURN_IF_CUDA_FAILS(gpu_anchors_list(&lane->anchors, &gpu->rabin, gpu->plan->shape,
+                                          stream->data.memory, size, &report->anchor_count,
+                                          stream->stream));
+    return end_step(lane, gpu_check_units(&gpu->secret, stream->data.memory, checked_units,
+                                          report->checks, stream->stream));
+}
+
 static cudaError_t sort_anchors(const struct cuda_matcher *gpu, struct lane *lane,
-                                const struct block *block)
+                                const weir_batch *batch, struct match_list *list)
 {
     struct cuda_stream *stream = &lane->stream;
-    uint32_t *count = &report_of(lane)->anchor_count;
+    const uint32_t size = block_size(list->block);
+    const uint32_t checked_units = list->checks ? size / BYTE_UNIT : 0;
     RETURN_IF_CUDA_FAILS(cudaSetDevice(gpu->ordinal));
-    RETURN_IF_CUDA_FAILS(cudaMemcpyAsync(stream->data.memory, block_bytes(block), block_size(block),
+    cuda_stream_begin(stream, batch, UNIT_UPLOAD, NULL, "payload copy");
+    RETURN_IF_CUDA_FAILS(cudaMemcpyAsync(stream->data.memory, block_bytes(list->block), size,
                                          cudaMemcpyHostToDevice, stream->stream));
-    RETURN_IF_CUDA_FAILS(gpu_anchors_list(&lane->anchors, &gpu->rabin, gpu->plan->shape,
-                                          stream->data.memory, block_size(block), count,
-                                          stream->stream));
+    RETURN_IF_CUDA_FAILS(list_anchors(gpu, lane, size, checked_units));
+    match_list_check_unit(list, checked_units); /* the stream's last, if it is short */
     RETURN_IF_CUDA_FAILS(cuda_stream_wait(stream));
-    return gpu_anchors_sort(&lane->anchors, gpu->plan->shape, *count, stream->stream);
+
+    const struct report *report = report_of(lane);
+    for (uint32_t unit = 0; unit < checked_units; unit++)
+        list->checks[unit] = report->checks[unit];
+    begin_kernels(lane, "sort");
+    return end_step(lane, gpu_anchors_sort(&lane->anchors, gpu->plan->shape, report->anchor_count,
+                                           stream->stream));
 }
 
 static cudaError_t record(struct cuda_matcher *gpu, struct lane *lane, const struct cover *cover)
@@ -124,8 +158,10 @@ static cudaError_t record(struct cuda_matcher *gpu, struct lane *lane, const str
     RETURN_IF_CUDA_FAILS(cudaStreamWaitEvent(stream, gpu->recorded, 0));
     RETURN_IF_CUDA_FAILS(grow_cache(gpu, cover->position + cover->size, stream));
     RETURN_IF_CUDA_FAILS(grow_index(gpu, cover->position + cover->size, &lane->stream));
+    begin_kernels(lane, "index");
     RETURN_IF_CUDA_FAILS(copy_to_cache(gpu, cover, stream));
-    RETURN_IF_CUDA_FAILS(gpu_index_exchange(&gpu->index, &lane->anchors, count, cover, stream));
+    RETURN_IF_CUDA_FAILS(
+        end_step(lane, gpu_index_exchange(&gpu->index, &lane->anchors, count, cover, stream)));
     return cudaEventRecord(gpu->recorded, stream);
 }
 
@@ -163,6 +199,7 @@ static cudaError_t fetch_matches(struct lane *lane, const struct cover *cover,
                                  struct match_list *list)
 {
     const uint32_t *counts = report_of(lane)->match_counts;
+    begin_kernels(lane, "cover");
     RETURN_IF_CUDA_FAILS(gpu_cover(cover, &lane->anchors, lane->stream.stream));
     RETURN_IF_CUDA_FAILS(pack_matches(lane, cover->size));
     size_t total = 0;
@@ -179,17 +216,17 @@ static cudaError_t fetch_matches(struct lane *lane, const struct cover *cover,
     return cudaSuccess;
 }
 
-static weir_status run(struct matcher *matcher, uint32_t stream, struct match_list *list,
+static weir_status run(struct matcher *matcher, const weir_batch *batch, struct match_list *list,
                        weir_error *error)
 {
     struct cuda_matcher *gpu = (struct cuda_matcher *)matcher;
-    struct lane *lane = &gpu->lanes[stream];
+    struct lane *lane = &gpu->lanes[batch->stream];
     const struct cover cover =
         plan_cover(gpu->plan, list->block, lane->stream.data.memory, gpu->segment_table.memory);
-    cudaError_t failure = record_in_turn(gpu, lane, &cover, sort_anchors(gpu, lane, list->block));
+    cudaError_t failure = record_in_turn(gpu, lane, &cover, sort_anchors(gpu, lane, batch, list));
     if (failure == cudaSuccess)
         failure = fetch_matches(lane, &cover, list);
-    return cuda_end_trip(&lane->stream, failure, error);
+    return cuda_end_trip(&lane->stream, cuda_timing_collect(&lane->stream.timing, failure), error);
 }
 
 static void close_matcher(struct matcher *matcher)
@@ -268,6 +305,7 @@ weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan 
         .matcher.ops = &ops,
         .plan = plan,
         .ordinal = ordinal,
+        .secret = check_secret_of_xxh3(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .turn_has_passed = PTHREAD_COND_INITIALIZER,
         .segments = calloc(segments_in(plan->ring_size), sizeof(void *)),

@@ -46,9 +46,10 @@ struct scratch {
     struct lead leads[];
 };
 
-static void list_keys(const struct cpu_matcher *cpu, const struct block *block,
-                      struct scratch *scratch)
+static void list_keys(const struct cpu_matcher *cpu, struct match_list *list)
 {
+    const struct block *block = list->block;
+    struct scratch *scratch = list->scratch;
     const struct index_shape shape = cpu->plan->shape;
     struct lead *lead = scratch->leads;
     host_ring_prepare(&cpu->ring, block->position, block_size(block));
@@ -62,6 +63,10 @@ static void list_keys(const struct cpu_matcher *cpu, const struct block *block,
         for (uint32_t i = 0; i < count; i++)
             *lead++ = (struct lead){index_key(shape, fingerprints[i]), begin + offsets[i], 0};
         host_ring_stream(&cpu->ring, block->position + begin, bytes, size);
+        /* Now that the filter has waited for memory, and before the unit leaves the core's cache.
+         */
+        if ((begin + size) % BYTE_UNIT == 0 || begin + size == block_size(block))
+            match_list_check_unit(list, begin / BYTE_UNIT);
     }
     scratch->count = (uint32_t)(lead - scratch->leads);
 }
@@ -91,12 +96,12 @@ static void sort_by_shard(const struct match_plan *plan, struct scratch *scratch
     }
 }
 
-static weir_status run(struct matcher *matcher, uint32_t stream, struct match_list *list,
+static weir_status run(struct matcher *matcher, const weir_batch *batch, struct match_list *list,
                        weir_error *error)
 {
-    (void)stream, (void)error;
+    (void)batch, (void)error;
     const struct cpu_matcher *cpu = (struct cpu_matcher *)matcher;
-    list_keys(cpu, list->block, list->scratch);
+    list_keys(cpu, list);
     sort_by_shard(cpu->plan, list->scratch);
     return WEIR_OK;
 }

@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "io/byte_source.h"
+#include "io/output.h"
 #include "io/varint.h"
 #include "io/weir_format.h"
 #include "pipeline/engine.h"
@@ -72,7 +73,7 @@ static const struct match *add_frame(struct pen *pen, const struct match_list *l
     struct frame_header header = {
         .size = end - begin,
         .literal_size = end - begin,
-        .content_check = byte_block_checks(list->block)[begin / BYTE_UNIT],
+        .content_check = list->checks[begin / BYTE_UNIT],
     };
     uint8_t *frame = pen->end;
     uint8_t *out = frame + sizeof header;
@@ -130,7 +131,7 @@ static weir_status deliver(void *context, const struct match_list *list, const v
     struct stream_encoder *encoder = context;
     const struct frames *frames = rendered;
     for (size_t unit = 0; unit < units_in(block_size(list->block)); unit++)
-        encoder->digest = digest_with(encoder->digest, byte_block_checks(list->block)[unit]);
+        encoder->digest = digest_with(encoder->digest, list->checks[unit]);
     encoder->position += block_size(list->block);
     return write_parts(encoder, frames->parts, frames->count, frames->size, error);
 }
@@ -168,6 +169,8 @@ weir_status weir_engine_encode(weir_engine *engine, const weir_match_options *op
         .rendered_per_unit = sizeof(struct frames) + MAX_PARTS_IN_FRAME * sizeof(struct iovec) +
                              sizeof(struct frame_header) + MAX_FRAME_SIZE,
         .deliver = deliver,
+        .takes_checks = true,
+        .writes = output && !output_discards(output),
     };
     if (write_header(&encoder, match_reach(&chosen, source), error) ||
         run_matches(job, &chosen, &sink, error))

@@ -2,11 +2,14 @@
 #ifndef PIPELINE_MATCH_MATCHER_H
 #define PIPELINE_MATCH_MATCHER_H
 
-#include "io/source.h"
+#include "io/weir_format.h"
 #include "kernels/match/cover.h"
 #include "kernels/match/index.h"
+#include "pipeline/batch.h"
 
 enum { MAX_MATCH_BATCH = 16 << 20 }; /* a GPU's stream takes ten times as much */
+
+_Static_assert((int)BYTE_UNIT == (int)MAX_FRAME_SIZE, "a unit is encoded as one frame");
 
 struct match_plan {
     struct rabin rabin;
@@ -23,15 +26,16 @@ struct match_list {
     const struct block *block;
     struct match *matches;
     uint32_t count;
-    void *scratch; /* the matcher's own for this batch */
+    uint64_t *checks; /* for each unit's content check, or NULL if they are not wanted */
+    void *scratch;    /* the matcher's own for this batch */
 };
 
 struct matcher;
 
-/* The steps are those of struct stage, and the last two are optional. Between them they fill the
+/* The steps are those of a weir_stage, and the last two are optional. Between them they fill the
  * list, which starts empty. */
 struct matcher_ops {
-    weir_status (*run)(struct matcher *matcher, uint32_t stream, struct match_list *list,
+    weir_status (*run)(struct matcher *matcher, const weir_batch *batch, struct match_list *list,
                        weir_error *error);
     void (*settle)(struct matcher *matcher, uint32_t shard, struct match_list *list);
     void (*finish)(struct matcher *matcher, struct match_list *list);
@@ -71,6 +75,14 @@ static inline struct cover plan_cover(const struct match_plan *plan, const struc
         .ring_size = plan->ring_size,
         .reach = plan->reach,
     };
+}
+
+static inline void match_list_check_unit(struct match_list *list, uint32_t unit)
+{
+    const uint32_t begin = unit * BYTE_UNIT;
+    if (list->checks && begin < block_size(list->block))
+        list->checks[unit] = content_check(block_bytes(list->block) + begin,
+                                           smaller(BYTE_UNIT, block_size(list->block) - begin));
 }
 
 /* Adds a slice's matches, which may already lie at the list's end, and mends one that was cut. */

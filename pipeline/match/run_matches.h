@@ -18,6 +18,8 @@ struct match_sink {
     /* In order, for each block that has bytes. */
     weir_status (*deliver)(void *context, const struct match_list *list, const void *rendered,
                            weir_error *error);
+    bool takes_checks;
+    bool writes; /* and so may be slower than any device */
 };
 
 /* The longest distance that a run will give, under what match_options_choose gave. */
@@ -29,8 +31,8 @@ static inline size_t match_batch_size(const struct job *job)
     return units_in(smaller(MAX_MATCH_BATCH, job->batch_size)) * BYTE_UNIT;
 }
 
-/* As run_job; it sets the stage. It adds to WEIR_MATCHES and
- * WEIR_REDUNDANT_BYTES. It may share the device with another run. */
+/* As run_job; it sets the stage, and chooses one device for it. It adds to WEIR_MATCHES and
+ * WEIR_REDUNDANT_BYTES. It may share the devices with another run. */
 weir_status run_matches(struct job job, const weir_match_options *options,
                         const struct match_sink *sink, weir_error *error);
 

@@ -18,14 +18,14 @@ static struct path make_trace(void)
     return trace;
 }
 
-static void check_against_the_file(const char *backend)
+static void check_against_the_file(const char *option)
 {
     net_enter();
     net_add_pair("mirror", "in", 1500);
     struct path trace = make_trace();
     struct path page = scratch_file("live.html", "old", 3);
     struct background *run =
-        start_listening(ARGS("analyze", "-i", "in", "--window=60s", backend, "--html", page.text));
+        start_listening(ARGS("analyze", "-i", "in", "--window=60s", option, "--html", page.text));
     net_replay("mirror", trace.text);
     wait_for_packets(run, PACKETS);
     /* The running figures do not wait for the end. */
@@ -53,6 +53,12 @@ static void a_live_run_equals_the_file(void **state)
 {
     (void)state;
     check_against_the_file("--backend=cpu");
+}
+
+static void running_figures_do_not_wait_for_a_long_batch(void **state)
+{
+    (void)state;
+    check_against_the_file("--batch-size=16MiB");
 }
 
 static void cuda_live_run_equals_the_file(void **state)
@@ -102,6 +108,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         BACKGROUND_TEST(a_live_run_equals_the_file),
+        BACKGROUND_TEST(running_figures_do_not_wait_for_a_long_batch),
         BACKGROUND_TEST(cuda_live_run_equals_the_file),
         BACKGROUND_TEST(interfaces_are_told_apart_and_their_names_stay_text),
         BACKGROUND_TEST(a_quiet_link_has_nothing_to_analyze),

@@ -91,6 +91,7 @@ static struct findings find(const struct stream *stream, struct trial trial)
     struct job job = {0};
     assert_ok(engine_plan_job(engine, source, NULL, &job, &error), &error);
     assert_ok(run_matches(job, &trial.options, &sink, &error), &error);
+    assert_no_fault(engine);
     assert_int_equal(findings.position, stream->size);
     assert_int_equal(findings.false_matches, 0);
     assert_int_equal(weir_engine_counter(engine, WEIR_MATCHES), findings.matches);
