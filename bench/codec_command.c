@@ -59,6 +59,8 @@ static double run_weir(void *context)
                          "--stats-json", "-", run->decodes ? NULL : checked->backend, NULL});
     if (stats_count(child.stats, run->decodes ? "bytes_out" : "bytes_in") != checked->original_size)
         die("wrong result: not the size of the original");
+    if (stats_count(child.stats, "batches_redone") > 0)
+        die("the GPU was given up");
     run->encoded_size = stats_count(child.stats, run->decodes ? "bytes_in" : "bytes_out");
     require_like_checked_run(run->encoded_size, checked->encoded_size, "bytes encoded");
     require_like_checked_run(stats_count(child.stats, "redundant_bytes"), checked->redundant_bytes,

@@ -28,15 +28,6 @@ weir_engine *start_engine(weir_backend backend)
     return engine;
 }
 
-/* Or the CPU's rate could pass for the GPU's. */
-static void require_no_fault(const weir_engine *engine)
-{
-    weir_device_use use;
-    for (size_t i = 0; weir_engine_device_use(engine, i, &use); i++)
-        if (use.fault)
-            die("%s was given up: %s", use.name, use.fault);
-}
-
 static weir_source *open_held(const struct held_bytes *held)
 {
     weir_error error;

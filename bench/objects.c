@@ -27,20 +27,10 @@ struct object_capture generate_objects(const char *path, uint64_t size)
     return capture;
 }
 
-static uint64_t wanted_size(void)
-{
-    const char *text = getenv("WEIR_BENCH_GIB");
-    char *end = NULL;
-    const uint64_t gibibytes = strtoull(text ? text : "3", &end, 10);
-    if (*end || gibibytes < 2 || gibibytes > 1024)
-        die("WEIR_BENCH_GIB must be a whole number from 2 to 1024");
-    return gibibytes << 30;
-}
-
 const struct object_capture *object_capture(void)
 {
     if (!shared.path)
-        shared = generate_objects(scratch_path(SCRATCH_OBJECTS), wanted_size());
+        shared = generate_objects(scratch_path(SCRATCH_OBJECTS), wanted_bench_size(2, 3));
     return &shared;
 }
 

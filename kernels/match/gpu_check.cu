@@ -4,11 +4,11 @@
 enum { THREADS = 512, SUMS = CHECK_ROWS * CHECK_LANES };
 
 static __global__ void check_units(const __grid_constant__ struct check_secret secret,
-                                   const uint64_t *words, uint64_t *checks)
+                                   const uint8_t *bytes, uint64_t *checks)
 {
     __shared__ uint64_t sums[SUMS];
     __shared__ uint64_t lanes[CHECK_LANES];
-    const uint64_t *unit = words + (size_t)blockIdx.x * CHECK_UNIT / sizeof *words;
+    const uint64_t *unit = (const uint64_t *)(bytes + (size_t)blockIdx.x * CHECK_UNIT);
     for (uint32_t i = threadIdx.x; i < SUMS; i += THREADS)
         sums[i] = check_row_sum(&secret, unit, i / CHECK_LANES, i % CHECK_LANES);
     __syncthreads();
@@ -23,6 +23,6 @@ cudaError_t gpu_check_units(const struct check_secret *secret, const uint8_t *by
                             uint64_t *checks, cudaStream_t stream)
 {
     if (units > 0)
-        check_units<<<units, THREADS, 0, stream>>>(*secret, (const uint64_t *)bytes, checks);
+        check_units<<<units, THREADS, 0, stream>>>(*secret, bytes, checks);
     return cudaGetLastError();
 }
