@@ -28,6 +28,20 @@ static inline weir_status weir_cuda_launched(weir_error *error)
     return weir_cuda_status(cudaGetLastError(), error);
 }
 
+/* A block gets more than 48 KiB only if its kernel has asked. It asks for all that there is, since
+ * other threads may be launching it with other sizes. */
+static inline void weir_cuda_allow_shared_memory(const void *function)
+{
+    struct cudaFuncAttributes attributes;
+    int gpu;
+    int most;
+    if (cudaFuncGetAttributes(&attributes, function) == cudaSuccess &&
+        cudaGetDevice(&gpu) == cudaSuccess &&
+        cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu) == cudaSuccess)
+        cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             most - (int)attributes.sharedSizeBytes);
+}
+
 /* Launches the __global__ function that is the call's context. */
 static inline weir_status weir_cuda_launch(const weir_call *call, weir_error *error)
 {
@@ -38,6 +52,8 @@ static inline weir_status weir_cuda_launch(const weir_call *call, weir_error *er
         sizes[i].y = given[i]->y ? given[i]->y : 1;
         sizes[i].z = given[i]->z ? given[i]->z : 1;
     }
+    if (call->launch.shared_memory > 48 * 1024)
+        weir_cuda_allow_shared_memory(call->context);
     const cudaError_t failure = cudaLaunchKernel(call->context, sizes[0], sizes[1], call->arguments,
                                                  call->launch.shared_memory, call->stream);
     cudaGetLastError(); /* or the thread's next launch would report it again */

@@ -22,7 +22,8 @@ typedef enum weir_access {
     WEIR_SCRATCH, /* `size` bytes for this task alone; `memory` is ignored */
 } weir_access;
 
-/* A buffer is any host memory. It is the library's until every task that names it has ended. */
+/* A buffer is any host memory. It is the library's until every task that names it has ended. One
+ * task's buffers may overlap in part only if it writes neither. An empty one is passed as NULL. */
 typedef struct weir_argument {
     weir_access access;
     const void *memory;
@@ -50,11 +51,13 @@ typedef struct weir_call {
     const weir_access *accesses;
 } weir_call;
 
-/* Needs one function or both. weir/cuda.h makes one from a __global__ function. */
+/* Needs one function or both. weir/cuda.h makes one from a __global__ function. The name and the
+ * context must last until the task has ended. */
 typedef struct weir_kernel {
     const char *name;
     weir_status (*cpu)(const weir_call *call, weir_error *error);
-    /* Queues work on the call's stream, and need not wait for it. */
+    /* Queues work on the call's stream, and need not wait for it. If that work fails, or this gives
+     * WEIR_ERROR_DEVICE, the task is redone elsewhere. Any other failure is the task's. */
     weir_status (*cuda)(const weir_call *call, weir_error *error);
     const void *context;
 } weir_kernel;
@@ -66,6 +69,7 @@ typedef struct weir_task_options {
     size_t argument_count;
     int32_t priority; /* of tasks that are ready, higher ones start first */
     /* Optional, on one of the engine's threads, as the task ends. `failure` is NULL if it worked.
+     * It comes before any dependent starts. It may submit tasks, but not wait for them.
      */
     void (*on_end)(void *context, const weir_error *failure);
     void *context;

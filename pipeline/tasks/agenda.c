@@ -5,6 +5,7 @@
 #include "io/clock.h"
 #include "pipeline/tasks/choice.h"
 #include "pipeline/tasks/haul.h"
+#include "pipeline/tasks/inbox.h"
 #include "pipeline/tasks/outlook.h"
 #include "pipeline/tasks/recruiting.h"
 #include "pipeline/tasks/residence.h"
@@ -84,6 +85,8 @@ void agenda_rouse(weir_tasks *tasks)
 
 void agenda_hurry(weir_tasks *tasks)
 {
+    if (inbox_empty(tasks))
+        agenda_rouse(tasks);
     if (tasks->hosts.has_lookout && !tasks->hosts.sprinter && tasks->ready.count > 0)
         pthread_cond_signal(&tasks->hosts.lookout_call);
 }
@@ -95,6 +98,7 @@ static void keep_lookout(weir_tasks *tasks)
     const struct timespec until = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
     hosts->sprints_seen = hosts->sprints;
     hosts->has_lookout = true;
+    inbox_open(tasks);
     pthread_cond_clockwait(&hosts->lookout_call, &tasks->scheduler.lock, CLOCK_MONOTONIC, &until);
     hosts->has_lookout = false;
     if (hosts->sprints - hosts->sprints_seen < MIN_SPRINTS_IN_A_ROUND)
@@ -161,7 +165,7 @@ static weir_status call_cpu(struct worker *worker, weir_task *task, double *time
     return error->status;
 }
 
-static void run_on_host(weir_tasks *tasks, struct worker *worker, weir_task *task)
+static void run_on_host(weir_tasks *tasks, struct worker *worker, weir_task *task, bool is_brief)
 {
     weir_error fault;
     if (task->kernel.cpu)
@@ -184,8 +188,33 @@ static void run_on_host(weir_tasks *tasks, struct worker *worker, weir_task *tas
         task_fail(task, &tasks->damage, &fault);
         return;
     }
-    tasks->ready.is_stale |= costs_learn_kernel(&tasks->costs, &task->signature, HOST, time, time);
+    if (!is_brief || time >= BRIEF_NANOSECONDS)
+        tasks->ready.is_stale |=
+            costs_learn_kernel(&tasks->costs, &task->signature, HOST, time, time);
     recruiting_note_run(tasks, task, time);
+}
+
+/* For a worker with no task to take. False if it may sleep. */
+static bool stand_by(weir_tasks *tasks, bool has_seen_task)
+{
+    const struct hosts *hosts = &tasks->hosts;
+    rouse_gpus(tasks);
+    if (hosts->has_lookout)
+        return false;
+    if (!has_seen_task && hosts->sprints == hosts->sprints_seen)
+        return inbox_close(tasks);
+    keep_lookout(tasks);
+    return true;
+}
+
+/* For a worker that has taken a task, and so may not look at the inbox for a long time. */
+static void leave_inbox(weir_tasks *tasks)
+{
+    const struct hosts *hosts = &tasks->hosts;
+    const bool are_all_busy =
+        hosts->busy == tasks->scheduler.host_count && tasks->live_gpus == tasks->joined_gpus;
+    if (!hosts->has_lookout && !hosts->is_roused && !are_all_busy && inbox_close(tasks))
+        agenda_rouse(tasks);
 }
 
 static bool work_on_host(weir_tasks *tasks, struct worker *worker)
@@ -193,15 +222,14 @@ static bool work_on_host(weir_tasks *tasks, struct worker *worker)
     struct hosts *hosts = &tasks->hosts;
     hosts->is_roused = false;
     weir_task *task = choose_task(tasks, NULL);
+    /* The sprinter ends what it has first. Nothing in the inbox has a priority above 0. */
+    if (!task || task->priority < 0 || hosts->sprinter ||
+        time_on_host(tasks, task) >= BRIEF_NANOSECONDS)
+        task = inbox_empty(tasks) ? choose_task(tasks, NULL) : task;
     const double time = task ? time_on_host(tasks, task) : 0;
     const bool is_brief = task && time < BRIEF_NANOSECONDS;
-    if (!task || (is_brief && hosts->sprinter)) {
-        rouse_gpus(tasks);
-        if (hosts->has_lookout || (!task && hosts->sprints == hosts->sprints_seen))
-            return false;
-        keep_lookout(tasks);
-        return true;
-    }
+    if (!task || (is_brief && hosts->sprinter))
+        return stand_by(tasks, task);
     if (is_brief) {
         hosts->sprinter = worker;
         hosts->sprints++;
@@ -210,7 +238,8 @@ static bool work_on_host(weir_tasks *tasks, struct worker *worker)
     hosts->busy++;
     hosts->load += time;
     agenda_rouse(tasks);
-    run_on_host(tasks, worker, task);
+    leave_inbox(tasks);
+    run_on_host(tasks, worker, task, is_brief);
     hosts->load = --hosts->busy > 0 ? hosts->load - time : 0;
     end_task(tasks, worker, task);
     if (hosts->sprinter == worker)

@@ -10,7 +10,7 @@ extern const struct agenda task_agenda;
  * tasks or to a device's outlook, before the lock is released. */
 void agenda_rouse(weir_tasks *tasks);
 
-/* A thread is about to wait for tasks, so none should be left for the lookout's next round. */
+/* A thread is waiting for tasks, so none should be left in the inbox or for the lookout's round. */
 void agenda_hurry(weir_tasks *tasks);
 
 /* Whether the calling thread is one of the set's workers. It needs no lock. */

@@ -22,7 +22,7 @@ bool arena_add_slab(struct arena *arena, void *memory, size_t size)
 
 void *arena_remove_slab(struct arena *arena)
 {
-    struct lot *lot = (struct lot *)tree_below(&arena->free, (struct key){UINT64_MAX, 0});
+    struct lot *lot = (struct lot *)arena->free.last;
     while (lot && (lot->before || lot->after))
         lot = (struct lot *)tree_below(&arena->free, lot->node.key);
     if (!lot)

@@ -53,7 +53,7 @@ static void add_mark(struct damage *damage, struct key range, struct failure *fa
     }
     *mark = (struct mark){.node.key = range, .failure = failure_share(failure)};
     failure->marks++;
-    tree_insert(&damage->marks, &mark->node);
+    tree_insert_range(&damage->marks, &mark->node);
 }
 
 static void cut_out(struct damage *damage, struct mark *mark, struct key range)

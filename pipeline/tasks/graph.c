@@ -64,7 +64,7 @@ static struct buffer *create_buffer(struct graph *graph, const struct use *use)
                               .host = use->host,
                               .size = use->size,
                               .is_written = use->writes};
-    tree_insert(&graph->buffers[use->writes], &buffer->node);
+    tree_insert_range(&graph->buffers[use->writes], &buffer->node);
     return buffer;
 }
 
@@ -87,7 +87,7 @@ static struct buffer *begin_epoch(struct graph *graph, struct buffer *buffer, co
         buffer->latest_write = epoch;
     if (use->writes && !buffer->is_written) {
         tree_remove(&graph->buffers[false], &buffer->node);
-        tree_insert(&graph->buffers[true], &buffer->node);
+        tree_insert_range(&graph->buffers[true], &buffer->node);
         buffer->is_written = true;
     }
     return buffer;

@@ -105,7 +105,7 @@ void ready_take(weir_tasks *tasks, weir_task *task)
 
 weir_task *ready_first(const struct ready *ready, uint32_t lane)
 {
-    return (weir_task *)tree_first(&ready->lanes[lane]);
+    return (weir_task *)ready->lanes[lane].first;
 }
 
 weir_task *ready_shortest(const struct ready *ready, const weir_task *first)
@@ -121,7 +121,7 @@ void ready_rate_all(weir_tasks *tasks)
     struct ready *ready = &tasks->ready;
     weir_task *all = NULL;
     while (ready->filled) {
-        weir_task *task = ready_first(ready, (uint32_t)__builtin_ctz(ready->filled));
+        weir_task *task = (weir_task *)ready->lanes[__builtin_ctz(ready->filled)].last;
         withdraw(ready, task);
         task->next = all;
         all = task;

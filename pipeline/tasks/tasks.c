@@ -6,7 +6,7 @@
 
 #include "pipeline/engine.h"
 #include "pipeline/tasks/agenda.h"
-#include "pipeline/tasks/recruiting.h"
+#include "pipeline/tasks/inbox.h"
 
 static void destroy(weir_tasks *tasks)
 {
@@ -70,13 +70,14 @@ static weir_status create(const weir_tasks *tasks, const weir_task_options *opti
 }
 
 /* Makes a list of them, or none. */
-static weir_status create_all(const weir_tasks *tasks, const weir_task_options *options,
-                              size_t count, weir_task **first, weir_error *error)
+static weir_status create_all(weir_tasks *tasks, const weir_task_options *options, size_t count,
+                              weir_task **first, weir_error *error)
 {
     weir_task **link = first;
     for (size_t i = 0; i < count; i++) {
         weir_error fault;
         if (create(tasks, &options[i], link, &fault) == WEIR_OK) {
+            (*link)->tasks = tasks;
             link = &(*link)->next;
             continue;
         }
@@ -98,17 +99,6 @@ static void acknowledge(const weir_tasks *tasks, struct failure *failure)
         failure->known_from = MIN(failure->known_from, tasks->submitted + 1);
 }
 
-static void admit(weir_tasks *tasks, weir_task *task)
-{
-    task->tasks = tasks;
-    task->number = ++tasks->submitted;
-    if (!graph_add(&tasks->graph, task))
-        tasks->damage.is_total = true;
-    recruiting_note_submission(tasks, task);
-    if (task->blockers == 0)
-        ready_add(tasks, task);
-}
-
 weir_status weir_tasks_submit(weir_tasks *tasks, const weir_task_options *options, size_t count,
                               weir_task **handles, weir_error *error)
 {
@@ -124,14 +114,16 @@ weir_status weir_tasks_submit(weir_tasks *tasks, const weir_task_options *option
         *handles++ = task;
     }
 
+    struct failure *in_hand = agenda_failure_in_hand(tasks);
+    if (count == 1 && !in_hand && inbox_offer(tasks, first))
+        return WEIR_OK;
+
     tasks_lock(tasks);
     if (tasks->live_gpus)
         tasks_read_clock(tasks);
-    acknowledge(tasks, agenda_failure_in_hand(tasks));
-    for (weir_task *task = first, *next; task; task = next) {
-        next = task->next;
-        admit(tasks, task);
-    }
+    inbox_empty(tasks);
+    acknowledge(tasks, in_hand);
+    inbox_admit(tasks, first);
     agenda_rouse(tasks);
     tasks_unlock(tasks);
     return WEIR_OK;
@@ -148,8 +140,7 @@ weir_status weir_tasks_wait(weir_tasks *tasks, weir_error *error)
     if (agenda_is_calling(tasks))
         return refuse_to_wait(error);
     tasks_lock(tasks);
-    agenda_hurry(tasks);
-    while (tasks->ended < tasks->submitted)
+    for (agenda_hurry(tasks); tasks->ended < tasks->submitted; agenda_hurry(tasks))
         pthread_cond_wait(&tasks->has_ended, &tasks->scheduler.lock);
     const weir_status status = tasks->first_failure.status;
     if (status != WEIR_OK)
@@ -188,6 +179,7 @@ weir_status weir_task_wait(weir_task *task, weir_error *error)
         agenda_hurry(tasks);
         while (!has_ended(task))
             pthread_cond_wait(&tasks->has_ended, &tasks->scheduler.lock);
+        agenda_hurry(tasks);
         acknowledge(tasks, task->failure);
         tasks_unlock(tasks);
     }

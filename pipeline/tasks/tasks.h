@@ -50,10 +50,19 @@ struct prospects {
     size_t count;
 };
 
+/* The gaps keep what submitters write apart from what workers do. */
+struct inbox {
+    char gap_before[128];
+    _Atomic(weir_task *) newest; /* which needs no lock */
+    char gap_after[128];
+    bool is_open;
+};
+
 struct weir_tasks {
-    struct scheduler scheduler;
     weir_engine *engine;
     weir_backend backend;
+    struct inbox inbox;
+    struct scheduler scheduler;
 
     uint64_t submitted, ended;
     weir_error first_failure;

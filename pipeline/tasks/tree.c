@@ -14,7 +14,7 @@ static bool update_reach(struct node *node)
 {
     const uint64_t before = node->reach;
     const uint64_t below = MAX(reach_of(node->child[LEFT]), reach_of(node->child[RIGHT]));
-    node->reach = MAX(node->key.minor, below);
+    node->reach = MAX(node->is_range ? node->key.minor : 0, below);
     return node->reach != before;
 }
 
@@ -42,30 +42,65 @@ static void rotate_up(struct tree *tree, struct node *node)
     update_reach(parent);
 }
 
-void tree_insert(struct tree *tree, struct node *node)
+static void update_reach_from(struct node *node)
 {
-    struct node *parent = NULL;
-    struct node **link = &tree->root;
+    while (node && update_reach(node))
+        node = node->parent;
+}
+
+static void insert(struct tree *tree, struct node *node, bool is_range)
+{
+    const bool is_last = !tree->last || !key_precedes(node->key, tree->last->key);
+    struct node *parent = is_last ? tree->last : NULL;
+    struct node **link = parent ? &parent->child[RIGHT] : &tree->root;
     while (*link) {
         parent = *link;
-        parent->reach = MAX(parent->reach, node->key.minor);
         link = &parent->child[!key_precedes(node->key, parent->key)];
     }
+    if (is_last)
+        tree->last = node;
+    if (!tree->first || link == &tree->first->child[LEFT])
+        tree->first = node;
+
     tree->seed = tree->seed * UINT64_C(6364136223846793005) + 1;
-    *node = (struct node){node->key, parent, .reach = node->key.minor,
-                          .heat = (uint32_t)(tree->seed >> 32)};
+    *node = (struct node){node->key, parent, .heat = (uint32_t)(tree->seed >> 32),
+                          .is_range = is_range};
     *link = node;
+    update_reach_from(node);
     while (node->parent && node->parent->heat < node->heat)
         rotate_up(tree, node);
 }
 
+void tree_insert(struct tree *tree, struct node *node)
+{
+    insert(tree, node, false);
+}
+
+void tree_insert_range(struct tree *tree, struct node *node)
+{
+    insert(tree, node, true);
+}
+
+/* What takes the place of the node at that end. */
+static struct node *next_from_end(const struct node *end, bool side)
+{
+    struct node *node = end->child[!side];
+    while (node && node->child[side])
+        node = node->child[side];
+    return node ? node : end->parent;
+}
+
 void tree_remove(struct tree *tree, struct node *node)
 {
+    if (node == tree->first)
+        tree->first = next_from_end(node, LEFT);
+    if (node == tree->last)
+        tree->last = next_from_end(node, RIGHT);
     while (node->child[LEFT] && node->child[RIGHT])
         rotate_up(tree, node->child[node->child[RIGHT]->heat > node->child[LEFT]->heat]);
     replace(tree, node, node->child[!node->child[LEFT]]);
-    for (struct node *above = node->parent; above && update_reach(above);)
-        above = above->parent;
+    if (node->is_range)
+        update_reach_from(node->parent);
 }
 
 static struct node *nearest(const struct tree *tree, struct key key, bool is_below)
@@ -88,11 +123,6 @@ struct node *tree_from(const struct tree *tree, struct key key)
 struct node *tree_below(const struct tree *tree, struct key key)
 {
     return nearest(tree, key, true);
-}
-
-struct node *tree_first(const struct tree *tree)
-{
-    return tree_from(tree, (struct key){0});
 }
 
 /* The first range, at `node` or below it, that ends after `begin`. */

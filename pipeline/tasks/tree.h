@@ -1,5 +1,5 @@
 /* An ordered set whose nodes lie in their owners, so that nothing here can fail. It is a treap:
- * each operation takes logarithmic time on average. */
+ * each operation takes logarithmic time on average, and constant time at the two ends. */
 #ifndef PIPELINE_TASKS_TREE_H
 #define PIPELINE_TASKS_TREE_H
 
@@ -14,17 +14,20 @@ struct key {
 struct node {
     struct key key;
     struct node *parent, *child[2];
-    uint64_t reach; /* the greatest `minor` here and below */
+    uint64_t reach; /* the greatest end of a range, here and below */
     uint32_t heat;  /* random, and never above the parent's */
+    bool is_range;
 };
 
 /* Start from {0}. */
 struct tree {
-    struct node *root;
+    struct node *root, *first, *last;
     uint64_t seed;
 };
 
 void tree_insert(struct tree *tree, struct node *node);
+/* For a key that is a range, from `major` up to `minor`. */
+void tree_insert_range(struct tree *tree, struct node *node);
 void tree_remove(struct tree *tree, struct node *node);
 
 /* These give NULL if there is none. */
@@ -32,9 +35,8 @@ void tree_remove(struct tree *tree, struct node *node);
 /* The first that is not below `key`, and the last that is. */
 struct node *tree_from(const struct tree *tree, struct key key);
 struct node *tree_below(const struct tree *tree, struct key key);
-struct node *tree_first(const struct tree *tree);
 
-/* For keys that are ranges, from `major` up to `minor`: those that overlap `range`, in order. */
+/* In a tree of ranges: those that overlap `range`, in order. */
 struct node *tree_first_overlap(const struct tree *tree, struct key range);
 struct node *tree_next_overlap(struct node *node, struct key range);
 

@@ -168,6 +168,81 @@ static void readers_run_together(void **state)
     assert_int_equal(fake.cpu.taken, BRIEF_TASKS + THREADS);
 }
 
+struct counter {
+    weir_tasks *tasks;
+    uint64_t value;
+    weir_error error;
+};
+
+enum { COUNTS = 20000 };
+
+static weir_status count_from(const weir_call *call, weir_error *error)
+{
+    uint64_t *value = buffer_of(call, 0);
+    const bool is_in_turn = (*value)++ == *(uint64_t *)call->arguments[1];
+    return is_in_turn ? WEIR_OK : weir_fail(error, WEIR_ERROR_FORMAT, "out of turn");
+}
+
+/* Only some may use the inbox, and the pauses let it close. */
+static void *submit_counts(void *context)
+{
+    struct counter *counter = context;
+    for (uint64_t i = 0; i < COUNTS; i++) {
+        const weir_argument arguments[] = {{WEIR_IN_OUT, &counter->value, sizeof counter->value},
+                                           {WEIR_SCALAR, &i, sizeof i}};
+        const weir_task_options options = {kernel_on(ON_CPU, "count", count_from),
+                                           .arguments = arguments, .argument_count = 2,
+                                           .priority = i % 97 == 0};
+        weir_task *task;
+        if (weir_tasks_submit(counter->tasks, &options, 1, &task, &counter->error))
+            break;
+        while (i % 1000 == 999 && weir_task_get_state(task) < WEIR_TASK_DONE)
+            usleep(300);
+        weir_task_release(task);
+    }
+    return NULL;
+}
+
+static void brief_tasks_from_many_threads_keep_their_order(void **state)
+{
+    (void)state;
+    for (uint32_t workers = 1; workers <= 3; workers += 2) {
+        struct fake_fleet fake;
+        struct counter counters[3];
+        pthread_t threads[COUNT_OF(counters)];
+        fake_fleet_init(&fake, 0, 0);
+        weir_tasks *tasks = open_on(&fake, WEIR_BACKEND_CPU, workers);
+        for (size_t i = 0; i < COUNT_OF(counters); i++) {
+            counters[i] = (struct counter){.tasks = tasks};
+            assert_int_equal(pthread_create(&threads[i], NULL, submit_counts, &counters[i]), 0);
+        }
+        for (size_t i = 0; i < COUNT_OF(counters); i++)
+            pthread_join(threads[i], NULL);
+        close_on(&fake, tasks);
+        for (size_t i = 0; i < COUNT_OF(counters); i++)
+            assert_int_equal(counters[i].value, COUNTS);
+    }
+}
+
+/* A search through all the buffers for each task would take minutes. */
+static void very_many_buffers_can_wait(void **state)
+{
+    (void)state;
+    static uint8_t bytes[100000];
+    struct fake_fleet fake;
+    struct gate gate;
+    fake_fleet_init(&fake, 0, 0);
+    weir_tasks *tasks = open_on(&fake, WEIR_BACKEND_CPU, 2);
+    gate_close(&gate, tasks, ON_CPU, bytes, sizeof bytes);
+    for (size_t i = 0; i < sizeof bytes; i++)
+        weir_task_release(submit_increment(tasks, ON_CPU, &bytes[i], &bytes[i], 1));
+    weir_task_release(submit_increment(tasks, ON_CPU, bytes, bytes, sizeof bytes));
+    gate_open(&gate);
+    close_on(&fake, tasks);
+    assert_int_equal(bytes[0], 2);
+    assert_memory_equal(bytes, bytes + 1, sizeof bytes - 1);
+}
+
 struct waiter {
     weir_tasks *tasks;
     weir_status of_wait, of_close;
@@ -279,6 +354,8 @@ int main(void)
         cmocka_unit_test(higher_priorities_start_first),
         cmocka_unit_test(a_short_task_does_not_starve),
         cmocka_unit_test(readers_run_together),
+        cmocka_unit_test(brief_tasks_from_many_threads_keep_their_order),
+        cmocka_unit_test(very_many_buffers_can_wait),
         cmocka_unit_test(a_callback_cannot_wait),
         cmocka_unit_test(a_kernel_runs_where_it_can),
         cmocka_unit_test(a_gpu_kernel_says_why_it_cannot_run),

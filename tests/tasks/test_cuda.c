@@ -76,15 +76,17 @@ static void cuda_runs_them_on_one_gpu_opened_twice(void **state)
     check_graphs_on(WEIR_BACKEND_HYBRID, 2);
 }
 
+/* The least size also asks for more shared memory than a kernel gets unasked. */
 static weir_task *increment_on_gpu(struct rig rig, const void *from, void *to, uint64_t size,
                                    uint32_t block)
 {
     const weir_argument arguments[] = {
         {WEIR_IN, from, size}, {WEIR_OUT, to, size}, {WEIR_SCALAR, &size, sizeof size}};
-    return submit(rig.tasks, (weir_task_options){increment_kernel(),
-                                                 {.grid.x = 256, .block.x = block},
-                                                 .arguments = arguments,
-                                                 .argument_count = 3});
+    return submit(rig.tasks,
+                  (weir_task_options){increment_kernel(),
+                                      {{.x = 256}, {.x = block}, size == 1 ? 60 << 10 : 0},
+                                      .arguments = arguments,
+                                      .argument_count = 3});
 }
 
 static void check_round_trip(struct rig rig, uint8_t *from, uint8_t *to, size_t size)

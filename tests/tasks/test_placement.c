@@ -147,8 +147,57 @@ static void a_slow_gpu_takes_less(void **state)
         weir_task_release(
             submit(tasks, (weir_task_options){kernel_on(ON_GPU, "spend", spend_by_grid),
                                               .launch.grid.x = 2000000}));
+    weir_error error;
+    assert_ok(weir_tasks_wait(tasks, &error), &error);
+    const uint64_t slow_share = fake.gpus[0].device.taken;
+    assert_true(fake.gpus[1].device.taken > 2 * slow_share);
+
+    /* Now it is known to be slow, so it stays idle rather than end one of these late. */
+    weir_task_options few[4];
+    for (size_t i = 0; i < COUNT_OF(few); i++)
+        few[i] = (weir_task_options){kernel_on(ON_GPU, "spend", spend_by_grid),
+                                     .launch.grid.x = 2000000};
+    assert_ok(weir_tasks_submit(tasks, few, COUNT_OF(few), NULL, &error), &error);
     close_on(&fake, tasks);
-    assert_true(fake.gpus[1].device.taken > 2 * fake.gpus[0].device.taken);
+    assert_int_equal(fake.gpus[0].device.taken, slow_share);
+}
+
+static weir_status note_turn(const weir_call *call, weir_error *error)
+{
+    (void)error;
+    **(uint32_t **)call->arguments[1] = (*(atomic_uint *)call->context)++;
+    return WEIR_OK;
+}
+
+/* Those that upload are all submitted before those that download. */
+static void uploads_and_downloads_are_interleaved(void **state)
+{
+    (void)state;
+    enum { EACH = 16, LARGE = 256 << 10 };
+    struct fake_fleet fake;
+    atomic_uint turns = 0;
+    uint8_t *memory = calloc(2 * EACH, LARGE);
+    uint32_t turn[2 * EACH];
+    weir_argument arguments[2 * EACH][2];
+    weir_task_options options[2 * EACH];
+    for (size_t i = 0; i < 2 * EACH; i++) {
+        arguments[i][0] = (weir_argument){i < EACH ? WEIR_IN : WEIR_OUT, memory + i * LARGE, LARGE};
+        arguments[i][1] = (weir_argument){WEIR_OUT, &turn[i], sizeof *turn};
+        options[i] = (weir_task_options){
+            {"turn", NULL, note_turn, &turns}, .arguments = arguments[i], .argument_count = 2};
+    }
+    fake_fleet_init(&fake, 1, 4);
+    fake.gpus[0].link_rate = 0.05;
+    fake.gpus[0].capacity = 8 * LARGE;
+    weir_tasks *tasks = open_on(&fake, WEIR_BACKEND_CUDA, 1);
+    weir_error error;
+    assert_ok(weir_tasks_submit(tasks, options, 2 * EACH, NULL, &error), &error);
+    close_on(&fake, tasks);
+    size_t early_downloads = 0;
+    for (size_t i = EACH; i < 2 * EACH; i++)
+        early_downloads += turn[i] < EACH;
+    assert_in_range(early_downloads, 3, EACH - 3);
+    free(memory);
 }
 
 int main(void)
@@ -161,6 +210,7 @@ int main(void)
         cmocka_unit_test(a_task_may_exceed_the_pool_alone),
         cmocka_unit_test(idle_streams_help_with_unpinned_memory),
         cmocka_unit_test(a_slow_gpu_takes_less),
+        cmocka_unit_test(uploads_and_downloads_are_interleaved),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
