@@ -189,6 +189,11 @@ weir_status weir_source_open_memory(weir_source **source, const void *bytes, siz
     return WEIR_OK;
 }
 
+const uint8_t *byte_source_memory(const weir_source *source)
+{
+    return source->ops->fill == fill && source->size > 0 ? source->memory : NULL;
+}
+
 bool byte_source_is_whole(const weir_source *source)
 {
     /* A signal is how a pipe usually ends. */

@@ -29,7 +29,7 @@ struct cpu_matcher {
     struct matcher matcher;
     const struct match_plan *plan;
     anchor_lister *list_anchors;
-    struct host_ring ring;
+    struct host_ring ring; /* empty if the plan has the input */
     struct index_bucket *buckets;
     struct index_shard shards[WEIR_MAX_SHARDS];
     uint64_t unbroken_begin, unbroken_end; /* the latest blocks; the first shard keeps these */
@@ -62,7 +62,8 @@ static void list_keys(const struct cpu_matcher *cpu, struct match_list *list)
             cpu->list_anchors(&cpu->plan->rabin, bytes, size, offsets, fingerprints);
         for (uint32_t i = 0; i < count; i++)
             *lead++ = (struct lead){index_key(shape, fingerprints[i]), begin + offsets[i], 0};
-        host_ring_stream(&cpu->ring, block->position + begin, bytes, size);
+        if (!cpu->plan->input)
+            host_ring_stream(&cpu->ring, block->position + begin, bytes, size);
         /* Now that the filter has waited for memory, and before the unit leaves the core's cache.
          */
         if ((begin + size) % BYTE_UNIT == 0 || begin + size == block_size(block))
@@ -223,7 +224,7 @@ weir_status cpu_matcher_open(struct matcher **matcher, const struct match_plan *
         sizeof(struct scratch) + MAX_ANCHORS(plan->batch_size) * sizeof(struct lead[2]);
     cpu->plan = plan;
     cpu->list_anchors = list_anchors;
-    if (!host_ring_open(&cpu->ring, plan->ring_size) ||
+    if (!(plan->input || host_ring_open(&cpu->ring, plan->ring_size)) ||
         !(cpu->buckets =
               (struct index_bucket *)memory_map_huge(index_size(plan->shape.max_bits)))) {
         cache_lacks_memory(plan->reach, error);
@@ -232,7 +233,8 @@ weir_status cpu_matcher_open(struct matcher **matcher, const struct match_plan *
     }
 
     for (size_t i = 0; i < segments; i++)
-        cpu->segments[i] = cpu->ring.bytes + i * SEGMENT_SIZE;
+        cpu->segments[i] =
+            (plan->input ? (uint8_t *)plan->input : cpu->ring.bytes) + i * SEGMENT_SIZE;
     for (size_t i = 0; i < 1U << plan->shard_bits; i++)
         cpu->shards[i] = (struct index_shard){
             cpu->buckets + (i << (plan->shape.max_bits - plan->shard_bits)),

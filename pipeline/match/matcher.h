@@ -17,6 +17,8 @@ struct match_plan {
     uint64_t reach;
     uint64_t ring_size;  /* also holds the batches in flight, so that none overwrites a source */
     uint64_t input_size; /* 0 if unknown */
+    const uint8_t
+        *input; /* all of it, where it stays in memory and so serves as the ring; or NULL */
     uint32_t batch_size;
     uint32_t shard_bits;
 };

@@ -4,6 +4,7 @@
 
 #include <sys/param.h>
 
+#include "io/byte_source.h"
 #include "io/memory_available.h"
 #include "pipeline/match/options.h"
 #include "pipeline/match/placing.h"
@@ -88,6 +89,9 @@ static weir_status start(void *context, weir_stage_plan *plan, weir_error *error
         reach = reach_for_standby(reach, run->options.select_bits);
     }
     make_plan(&run->cpu_plan, run, plan, reach);
+    run->cpu_plan.input = byte_source_memory(run->job->source);
+    if (run->cpu_plan.input)
+        run->cpu_plan.ring_size = run->cpu_plan.input_size;
     plan->shards = 1U << run->cpu_plan.shard_bits;
     if (!fleet->cpu->ops->open_matcher(fleet->cpu, &run->cpu_plan, &run->on_cpu, error))
         return WEIR_OK;

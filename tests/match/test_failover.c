@@ -55,10 +55,11 @@ static weir_engine *eager_engine(struct fake_gpu *gpu, uint32_t threads)
 }
 
 /* Gives the bytes matched. */
-static uint64_t encode_and_decode(weir_engine *engine, uint64_t cache, struct bytes content)
+static uint64_t encode_and_decode(weir_engine *engine, uint64_t cache, enum carrier carrier,
+                                  struct bytes content)
 {
     struct coded coded =
-        encode_bytes(engine, &(weir_match_options){.cache = cache}, IN_MEMORY, content);
+        encode_bytes(engine, &(weir_match_options){.cache = cache}, carrier, content);
     assert_ok(coded.error.status, &coded.error);
     weir_engine *decoder = cpu_engine(1, BATCH);
     expect_decodes(decoder, IN_FILE, coded.output, content);
@@ -75,7 +76,8 @@ static void an_encoder_survives_a_failure_at_any_batch(void **state)
         struct fake_gpu gpu = {.failing_batch = batch};
         weir_engine *engine = eager_engine(&gpu, 1 + batch % 4);
         /* The near repeats are a quarter of it. The smaller cache is gone round. */
-        assert_true(encode_and_decode(engine, batch % 3 ? 0 : BATCH, content) > SIZE / 5);
+        assert_true(encode_and_decode(engine, batch % 3 ? 0 : BATCH,
+                                      batch % 5 ? IN_FILE : IN_MEMORY, content) > SIZE / 5);
         assert_string_equal(use_of(engine, 1).fault, "the fake failed");
         assert_int_equal(use_of(engine, 1).redone, 1);
         assert_true(use_of(engine, 1).taken >= batch);
@@ -91,12 +93,12 @@ static void a_gpu_that_works_takes_every_batch(void **state)
     const struct bytes content = make_content();
     struct fake_gpu gpu = {.failing_batch = NO_BATCH};
     weir_engine *engine = eager_engine(&gpu, 2);
-    const uint64_t matched = encode_and_decode(engine, 0, content);
+    const uint64_t matched = encode_and_decode(engine, 0, IN_FILE, content);
     assert_int_equal(use_of(engine, 1).taken, BATCHES);
     assert_null(use_of(engine, 1).fault);
 
     gpu.has_no_room = true;
-    assert_int_equal(encode_and_decode(engine, 0, content), matched);
+    assert_int_equal(encode_and_decode(engine, 0, IN_FILE, content), matched);
     assert_int_equal(use_of(engine, 0).taken, BATCHES);
     weir_engine_destroy(engine);
     free(content.data);
@@ -184,7 +186,7 @@ static void auto_leaves_the_gpu_alone_unless_it_will_pay(void **state)
     const struct bytes content = make_content();
     struct fake_gpu gpu = {.failing_batch = NO_BATCH};
     weir_engine *engine = engine_with_fake_gpu(&gpu, 1, 0);
-    encode_and_decode(engine, 0, content);
+    encode_and_decode(engine, 0, IN_FILE, content);
     assert_null(gpu.cpu);
 
     weir_source file = {.size = 0};

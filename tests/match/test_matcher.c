@@ -69,7 +69,7 @@ struct trial {
     weir_backend backend;
     uint32_t threads, batch_size;
     weir_match_options options;
-    bool hides_size; /* as a pipe does, so that the index and the cache grow */
+    bool hides_size; /* as a pipe does, so that the index and a cache of its own grow */
 };
 
 static struct findings find(const struct stream *stream, struct trial trial)
@@ -127,12 +127,15 @@ static void finds_the_same_however_it_is_run(void **state)
 
 static void reaches_as_far_as_the_cache_and_no_further(void **state)
 {
-    const struct trial trial = {way_of(state).backend, 2, 256 * KIB, .options.cache = 300 * KIB};
+    struct trial trial = {way_of(state).backend, 2, 256 * KIB, .options.cache = 300 * KIB};
     uint64_t seed = 2;
     const struct stream near = plant(&seed, 12 * MIB, 4000, 299 * KIB, 300 * KIB);
     const struct stream far = plant(&seed, 4 * MIB, 4000, 300 * KIB + 1, 301 * KIB);
-    expect_planted(&near, trial);
-    assert_int_equal(find(&far, trial).bytes, 0);
+    for (int hides_size = 0; hides_size < 2; hides_size++) {
+        trial.hides_size = hides_size;
+        expect_planted(&near, trial);
+        assert_int_equal(find(&far, trial).bytes, 0);
+    }
     free(near.bytes);
     free(far.bytes);
 }
