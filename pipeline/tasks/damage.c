@@ -7,6 +7,7 @@
 struct mark {
     struct node node;
     struct failure *failure;
+    uint64_t latest;
 };
 
 /* Its first reference is never released, and it marks nothing. */
@@ -42,7 +43,8 @@ void failure_release(struct failure *failure)
         free(failure);
 }
 
-static void add_mark(struct damage *damage, struct key range, struct failure *failure)
+static void add_mark(struct damage *damage, struct key range, struct failure *failure,
+                     uint64_t latest)
 {
     if (range.major >= range.minor)
         return;
@@ -51,7 +53,7 @@ static void add_mark(struct damage *damage, struct key range, struct failure *fa
         damage->is_total = true;
         return;
     }
-    *mark = (struct mark){.node.key = range, .failure = failure_share(failure)};
+    *mark = (struct mark){.node.key = range, .failure = failure_share(failure), .latest = latest};
     failure->marks++;
     tree_insert_range(&damage->marks, &mark->node);
 }
@@ -59,27 +61,33 @@ static void add_mark(struct damage *damage, struct key range, struct failure *fa
 static void cut_out(struct damage *damage, struct mark *mark, struct key range)
 {
     tree_remove(&damage->marks, &mark->node);
-    add_mark(damage, (struct key){mark->node.key.major, range.major}, mark->failure);
-    add_mark(damage, (struct key){range.minor, mark->node.key.minor}, mark->failure);
+    add_mark(damage, (struct key){mark->node.key.major, range.major}, mark->failure, mark->latest);
+    add_mark(damage, (struct key){range.minor, mark->node.key.minor}, mark->failure, mark->latest);
     mark->failure->marks--;
     failure_release(mark->failure);
     free(mark);
 }
 
-void damage_mark(struct damage *damage, struct key range, struct failure *failure)
+void damage_mend(struct damage *damage, struct key range)
 {
     for (struct node *node; (node = tree_first_overlap(&damage->marks, range));)
         cut_out(damage, (struct mark *)node, range);
-    if (failure)
-        add_mark(damage, range, failure);
+}
+
+void damage_mark(struct damage *damage, struct key range, struct failure *failure, uint64_t latest)
+{
+    damage_mend(damage, range);
+    add_mark(damage, range, failure, latest);
 }
 
 struct failure *damage_find(const struct damage *damage, struct key range, uint64_t number)
 {
     for (struct node *node = tree_first_overlap(&damage->marks, range); node;
-         node = tree_next_overlap(node, range))
-        if (number < ((struct mark *)node)->failure->known_from)
-            return ((struct mark *)node)->failure;
+         node = tree_next_overlap(node, range)) {
+        const struct mark *mark = (struct mark *)node;
+        if (number <= mark->latest || number < mark->failure->known_from)
+            return mark->failure;
+    }
     return NULL;
 }
 
@@ -90,6 +98,6 @@ struct failure *damage_find_total(const struct damage *damage)
 
 void damage_clear(struct damage *damage)
 {
-    damage_mark(damage, (struct key){0, UINT64_MAX}, NULL);
+    damage_mend(damage, (struct key){0, UINT64_MAX});
     damage->is_total = false;
 }

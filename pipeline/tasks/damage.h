@@ -32,8 +32,10 @@ struct failure *failure_share(struct failure *failure);
 /* Accepts NULL. */
 void failure_release(struct failure *failure);
 
-/* With NULL, it mends the range. */
-void damage_mark(struct damage *damage, struct key range, struct failure *failure);
+/* The tasks up to number `latest` have been submitted, so the program cannot refill the range for
+ * them, whatever it knows. */
+void damage_mark(struct damage *damage, struct key range, struct failure *failure, uint64_t latest);
+void damage_mend(struct damage *damage, struct key range);
 
 /* What stops the task of that number from reading the range, or NULL. It is not shared. */
 struct failure *damage_find(const struct damage *damage, struct key range, uint64_t number);

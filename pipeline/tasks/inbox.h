@@ -14,7 +14,10 @@ void inbox_admit(weir_tasks *tasks, weir_task *first);
 /* These admit what it holds, and give whether it held any. */
 bool inbox_empty(weir_tasks *tasks);
 bool inbox_close(weir_tasks *tasks);
+/* Only the oldest few, which can then be run while they are in the cache. */
+bool inbox_admit_few(weir_tasks *tasks);
 
+bool inbox_holds_any(const weir_tasks *tasks);
 void inbox_open(weir_tasks *tasks);
 
 #endif

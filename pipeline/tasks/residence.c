@@ -58,12 +58,10 @@ struct copy *residence_hold(struct buffer *buffer, struct gpu *gpu)
     return copy;
 }
 
-/* One that nothing holds. */
-static void drop(struct copy *copy)
+/* One that nothing holds, by its place in its buffer's list. */
+static void drop_at(struct copy **link)
 {
-    struct copy **link = &copy->buffer->copies;
-    while (*link != copy)
-        link = &(*link)->next;
+    struct copy *copy = *link;
     *link = copy->next;
     copy->buffer->is_away = false;
     TAILQ_REMOVE(&copy->gpu->idle, copy, idle_link);
@@ -71,12 +69,21 @@ static void drop(struct copy *copy)
     free(copy);
 }
 
+static void drop(struct copy *copy)
+{
+    struct copy **link = &copy->buffer->copies;
+    while (*link != copy)
+        link = &(*link)->next;
+    drop_at(link);
+}
+
 static void drop_all_but(struct buffer *buffer, const struct gpu *gpu)
 {
-    for (struct copy *copy = buffer->copies, *next; copy; copy = next) {
-        next = copy->next;
-        if (copy->gpu != gpu)
-            drop(copy);
+    for (struct copy **link = &buffer->copies; *link;) {
+        if ((*link)->gpu == gpu)
+            link = &(*link)->next;
+        else
+            drop_at(link);
     }
 }
 
@@ -95,7 +102,7 @@ void residence_spoil(weir_tasks *tasks, const struct buffer *buffer, const char 
 {
     struct failure *failure = failure_create(&tasks->damage, WEIR_ERROR_DEVICE, "%s %s failed: %s",
                                              what, gpu->team->gpu->name, fault->message);
-    damage_mark(&tasks->damage, buffer->node.key, failure);
+    damage_mark(&tasks->damage, buffer->node.key, failure, tasks->submitted);
     failure_release(failure);
 }
 

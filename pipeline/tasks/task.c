@@ -134,14 +134,18 @@ static void copy_arguments(weir_task *task, const weir_argument *arguments, size
     }
 }
 
-weir_status task_create(weir_task **task, const weir_task_options *options, weir_error *error)
+weir_task *task_create(const weir_task_options *options, struct stock *stock, weir_error *error)
 {
     if (check(options, error))
-        return error->status;
-    *task = malloc(footprint(options));
-    if (!*task)
-        return weir_fail_errno(error, "there is no room for it");
-    **task = (weir_task){
+        return NULL;
+    const size_t size = footprint(options);
+    weir_task *spare = stock ? stock_take(stock, size) : NULL;
+    weir_task *task = spare ? spare : malloc(size);
+    if (!task) {
+        weir_fail_errno(error, "there is no room for it");
+        return NULL;
+    }
+    *task = (weir_task){
         .kernel = options->kernel,
         .call = {options->kernel.context, options->launch,
                  .argument_count = options->argument_count},
@@ -150,9 +154,10 @@ weir_status task_create(weir_task **task, const weir_task_options *options, weir
         .priority = options->priority,
         .signature = signature_of(options),
         .references = 1,
+        .stock_size = spare ? (uint32_t)size : 0,
     };
-    copy_arguments(*task, options->arguments, options->argument_count);
-    return WEIR_OK;
+    copy_arguments(task, options->arguments, options->argument_count);
+    return task;
 }
 
 void task_bind(weir_task *task, uint8_t *const *remote, uint8_t *scratch)
@@ -213,11 +218,26 @@ weir_task_state weir_task_get_state(const weir_task *task)
     return atomic_load_explicit(&task->state, memory_order_acquire);
 }
 
+static void release_failures(const weir_task *task)
+{
+    failure_release(task->setback);
+    failure_release(task->failure);
+}
+
+void task_discard(weir_task *task, struct stock *stock)
+{
+    if (task->stock_size == 0) {
+        weir_task_release(task);
+        return;
+    }
+    release_failures(task);
+    stock_give(stock, task, task->stock_size);
+}
+
 void weir_task_release(weir_task *task)
 {
     if (!task || --task->references > 0)
         return;
-    failure_release(task->setback);
-    failure_release(task->failure);
+    release_failures(task);
     free(task);
 }

@@ -4,6 +4,7 @@
 
 #include "pipeline/tasks/costs.h"
 #include "pipeline/tasks/damage.h"
+#include "pipeline/tasks/stock.h"
 
 /* A task's claim on one buffer, however many of its arguments name it. None is empty. */
 struct use {
@@ -48,10 +49,14 @@ struct weir_task {
     bool is_awaited;
     _Atomic weir_task_state state;
     atomic_uint references;
+    uint32_t stock_size; /* or 0 if it is from malloc */
 };
 
-/* It has one reference. */
-weir_status task_create(weir_task **task, const weir_task_options *options, weir_error *error);
+/* Gives NULL on failure. It has one reference, and may have no more unless `stock` is NULL. */
+weir_task *task_create(const weir_task_options *options, struct stock *stock, weir_error *error);
+
+/* Releases the set's own reference, with its lock. */
+void task_discard(weir_task *task, struct stock *stock);
 
 /* Points the arguments at the host's buffers, or at a GPU's, which are in the order of the uses. */
 void task_bind(weir_task *task, uint8_t *const *remote, uint8_t *scratch);

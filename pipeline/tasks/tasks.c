@@ -6,12 +6,14 @@
 
 #include "pipeline/engine.h"
 #include "pipeline/tasks/agenda.h"
+#include "pipeline/tasks/hosts.h"
 #include "pipeline/tasks/inbox.h"
 
 static void destroy(weir_tasks *tasks)
 {
     scheduler_close(&tasks->scheduler);
     agenda_close_gpus(tasks);
+    stock_free(&tasks->stock);
     free(tasks);
 }
 
@@ -53,61 +55,78 @@ weir_status weir_tasks_open(weir_tasks **tasks, weir_engine *engine, weir_error 
     if (engine_start_afresh(engine, error))
         return error->status;
     timeline_await_input(engine_fleet(engine)->timeline);
-    if (tasks_open(tasks, engine_fleet(engine), engine_backend(engine),
-                   (uint32_t)weir_engine_get(engine, WEIR_THREADS), error))
-        return error->status;
-    (*tasks)->engine = engine;
-    return WEIR_OK;
+    const weir_status status = tasks_open(tasks, engine_fleet(engine), engine_backend(engine),
+                                          (uint32_t)weir_engine_get(engine, WEIR_THREADS), error);
+    if (*tasks)
+        (*tasks)->engine = engine;
+    return status;
 }
 
-static weir_status create(const weir_tasks *tasks, const weir_task_options *options,
-                          weir_task **task, weir_error *error)
+static weir_task *create(weir_tasks *tasks, const weir_task_options *options, bool has_handle,
+                         weir_error *error)
 {
-    if (tasks->backend == WEIR_BACKEND_CPU && options->kernel.cuda && !options->kernel.cpu)
-        return weir_fail(error, WEIR_ERROR_DEVICE,
-                         "its kernel has no cpu function, and the back end is cpu");
-    return task_create(task, options, error);
+    if (tasks->backend == WEIR_BACKEND_CPU && options->kernel.cuda && !options->kernel.cpu) {
+        weir_fail(error, WEIR_ERROR_DEVICE,
+                  "its kernel has no cpu function, and the back end is cpu");
+        return NULL;
+    }
+    weir_task *task = task_create(options, has_handle ? NULL : &tasks->stock, error);
+    if (task)
+        task->tasks = tasks;
+    return task;
 }
 
-/* Makes a list of them, or none. */
-static weir_status create_all(weir_tasks *tasks, const weir_task_options *options, size_t count,
-                              weir_task **first, weir_error *error)
+static void discard_all(weir_tasks *tasks, weir_task *first)
 {
-    weir_task **link = first;
+    tasks_lock(tasks);
+    for (weir_task *task = first, *next; task; task = next) {
+        next = task->next;
+        task_discard(task, &tasks->stock);
+    }
+    tasks_unlock(tasks);
+}
+
+/* Gives a list of them all, or NULL. */
+static weir_task *create_all(weir_tasks *tasks, const weir_task_options *options, size_t count,
+                             bool have_handles, weir_error *error)
+{
+    weir_task *first = NULL;
+    weir_task **link = &first;
     for (size_t i = 0; i < count; i++) {
         weir_error fault;
-        if (create(tasks, &options[i], link, &fault) == WEIR_OK) {
-            (*link)->tasks = tasks;
-            link = &(*link)->next;
-            continue;
+        *link = create(tasks, &options[i], have_handles, &fault);
+        if (!*link) {
+            discard_all(tasks, first);
+            weir_fail(error, fault.status, "cannot submit task %zu of %zu (%s): %s", i + 1, count,
+                      kernel_name(&options[i].kernel), fault.message);
+            return NULL;
         }
-        for (weir_task *task = *first, *next; task; task = next) {
-            next = task->next;
-            weir_task_release(task);
-        }
-        *first = NULL;
-        return weir_fail(error, fault.status, "cannot submit task %zu of %zu (%s): %s", i + 1,
-                         count, kernel_name(&options[i].kernel), fault.message);
+        link = &(*link)->next;
     }
-    return WEIR_OK;
+    return first;
 }
 
 /* What the program submits from now on is its answer to the failure. */
-static void acknowledge(const weir_tasks *tasks, struct failure *failure)
+static void acknowledge(weir_tasks *tasks, struct failure *failure)
 {
-    if (failure && failure->marks > 0)
-        failure->known_from = MIN(failure->known_from, tasks->submitted + 1);
+    if (!failure || failure->marks == 0)
+        return;
+    if (inbox_empty(tasks))
+        agenda_rouse(tasks);
+    failure->known_from = MIN(failure->known_from, tasks->submitted + 1);
 }
 
 weir_status weir_tasks_submit(weir_tasks *tasks, const weir_task_options *options, size_t count,
                               weir_task **handles, weir_error *error)
 {
-    weir_task *first = NULL;
     for (size_t i = 0; handles && i < count; i++)
         handles[i] = NULL;
-    if (count > 0 && !options)
+    if (count == 0)
+        return WEIR_OK;
+    if (!options)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "cannot submit tasks without their options");
-    if (create_all(tasks, options, count, &first, error))
+    weir_task *first = create_all(tasks, options, count, handles, error);
+    if (!first)
         return error->status;
     for (weir_task *task = first; handles && task; task = task->next) {
         task->references++;
@@ -121,8 +140,8 @@ weir_status weir_tasks_submit(weir_tasks *tasks, const weir_task_options *option
     tasks_lock(tasks);
     if (tasks->live_gpus)
         tasks_read_clock(tasks);
-    inbox_empty(tasks);
     acknowledge(tasks, in_hand);
+    inbox_empty(tasks);
     inbox_admit(tasks, first);
     agenda_rouse(tasks);
     tasks_unlock(tasks);
@@ -140,7 +159,8 @@ weir_status weir_tasks_wait(weir_tasks *tasks, weir_error *error)
     if (agenda_is_calling(tasks))
         return refuse_to_wait(error);
     tasks_lock(tasks);
-    for (agenda_hurry(tasks); tasks->ended < tasks->submitted; agenda_hurry(tasks))
+    hosts_hurry(tasks);
+    while (tasks->ended < tasks->submitted || inbox_holds_any(tasks))
         pthread_cond_wait(&tasks->has_ended, &tasks->scheduler.lock);
     const weir_status status = tasks->first_failure.status;
     if (status != WEIR_OK)
@@ -176,10 +196,9 @@ weir_status weir_task_wait(weir_task *task, weir_error *error)
     if (!has_ended(task) || (task->failure && task->failure->marks > 0)) {
         tasks_lock(tasks);
         task->is_awaited = true;
-        agenda_hurry(tasks);
+        hosts_hurry(tasks);
         while (!has_ended(task))
             pthread_cond_wait(&tasks->has_ended, &tasks->scheduler.lock);
-        agenda_hurry(tasks);
         acknowledge(tasks, task->failure);
         tasks_unlock(tasks);
     }

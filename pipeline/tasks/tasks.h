@@ -36,7 +36,7 @@ struct hosts {
     double load; /* expected of the tasks that they run */
     bool is_roused;
 
-    /* For tasks that take less time than waking a thread does. See agenda.c. */
+    /* For tasks that take less time than waking a thread does. See hosts.c. */
     const struct worker *sprinter;
     uint64_t sprints, sprints_seen;
     bool has_lookout;
@@ -56,11 +56,13 @@ struct inbox {
     _Atomic(weir_task *) newest; /* which needs no lock */
     char gap_after[128];
     bool is_open;
+    weir_task *oldest; /* a list of those taken from it, and not yet admitted */
 };
 
 struct weir_tasks {
     weir_engine *engine;
     weir_backend backend;
+    struct stock stock;
     struct inbox inbox;
     struct scheduler scheduler;
 

@@ -106,6 +106,23 @@ static void a_buffer_is_usable_once_its_failure_is_known(void **state)
     assert_int_equal(scene.b[0], 11);
 }
 
+/* The program could not have refilled `b`, which was still the library's. */
+static void knowing_of_a_failure_does_not_mend_later_damage(void **state)
+{
+    (void)state;
+    struct scene scene;
+    struct gate gate;
+    set_scene(&scene);
+    gate_close(&gate, start(&scene), ON_CPU, scene.b, SIZE);
+    weir_task *cause = submit_refusal(scene.tasks, scene.a, SIZE);
+    weir_task_release(submit_increment(scene.tasks, ON_GPU, scene.a, scene.b, SIZE));
+    assert_failed(cause, WEIR_ERROR_ARGUMENT, "a bad grid");
+    weir_task *late = submit_increment(scene.tasks, ON_CPU, scene.b, scene.c, SIZE);
+    gate_open(&gate);
+    assert_failed(late, WEIR_ERROR_ARGUMENT, "task 4 lacks an input");
+    end_with_failure(&scene, "a bad grid");
+}
+
 static void the_task_of_a_lost_gpu_is_redone(void **state)
 {
     (void)state;
@@ -210,6 +227,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failure_spoils_only_its_output),
         cmocka_unit_test(a_buffer_is_usable_once_its_failure_is_known),
+        cmocka_unit_test(knowing_of_a_failure_does_not_mend_later_damage),
         cmocka_unit_test(the_task_of_a_lost_gpu_is_redone),
         cmocka_unit_test(a_half_overwritten_input_is_not_used),
         cmocka_unit_test(data_that_lived_only_on_a_lost_gpu_is_not_used),
