@@ -4,7 +4,6 @@
 
 #include "pipeline/tasks/choice.h"
 #include "pipeline/tasks/hosts.h"
-#include "pipeline/tasks/inbox.h"
 #include "pipeline/tasks/outlook.h"
 #include "pipeline/tasks/recruiting.h"
 #include "pipeline/tasks/residence.h"
@@ -12,7 +11,7 @@
 
 static _Thread_local struct {
     const weir_tasks *tasks;
-    struct failure *failure;
+    const weir_task *ending;
 } calling;
 
 bool agenda_is_calling(const weir_tasks *tasks)
@@ -20,9 +19,9 @@ bool agenda_is_calling(const weir_tasks *tasks)
     return calling.tasks == tasks;
 }
 
-struct failure *agenda_failure_in_hand(const weir_tasks *tasks)
+const weir_task *agenda_task_in_hand(const weir_tasks *tasks)
 {
-    return agenda_is_calling(tasks) ? calling.failure : NULL;
+    return agenda_is_calling(tasks) ? calling.ending : NULL;
 }
 
 static bool has_idle_worker(const struct team *team)
@@ -58,19 +57,17 @@ static void call_back(weir_tasks *tasks, const weir_task *task)
     tasks_unlock(tasks);
     if (task->failure)
         task_explain(task, &error);
-    calling.failure = task->failure;
+    calling.ending = task;
     task->on_end(task->context, task->failure ? &error : NULL);
-    calling.failure = NULL;
+    calling.ending = NULL;
     tasks_lock(tasks);
 }
 
 static void note_outputs(weir_tasks *tasks, const weir_task *task)
 {
-    if (task->failure)
-        inbox_empty(tasks); /* so that all that are submitted have numbers */
     FOR_EACH_USE (use, task) {
         if (use->writes && task->failure)
-            damage_mark(&tasks->damage, use_range(use), task->failure, tasks->submitted);
+            damage_mark(&tasks->damage, use_range(use), task->failure, task->number);
         else if (use->writes)
             damage_mend(&tasks->damage, use_range(use));
     }

@@ -5,10 +5,13 @@
 #include <stdlib.h>
 
 struct mark {
-    struct node node;
+    struct node by_maker; /* in its failure's tree, while it is unknown */
+    struct node by_range;
     struct failure *failure;
-    uint64_t latest;
+    uint64_t known_from;
 };
+
+#define UNKNOWN UINT64_MAX
 
 /* Its first reference is never released, and it marks nothing. */
 static struct failure no_memory = {
@@ -29,7 +32,7 @@ struct failure *failure_create(struct damage *damage, weir_status status, const 
         damage->is_total = true;
         return failure_share(&no_memory);
     }
-    *failure = (struct failure){.references = 1, .known_from = UINT64_MAX, .error.status = status};
+    *failure = (struct failure){.references = 1, .error.status = status};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(failure->error.message, sizeof failure->error.message, format, arguments);
@@ -43,27 +46,44 @@ void failure_release(struct failure *failure)
         free(failure);
 }
 
-static void add_mark(struct damage *damage, struct key range, struct failure *failure,
-                     uint64_t latest)
+static struct mark *mark_at(struct node *by_range)
+{
+    return (struct mark *)((char *)by_range - offsetof(struct mark, by_range));
+}
+
+static void add_mark(struct damage *damage, struct key range, const struct mark *model)
 {
     if (range.major >= range.minor)
         return;
-    struct mark *mark = failure == &no_memory ? NULL : malloc(sizeof *mark);
+    struct mark *mark = model->failure == &no_memory ? NULL : malloc(sizeof *mark);
     if (!mark) {
         damage->is_total = true;
         return;
     }
-    *mark = (struct mark){.node.key = range, .failure = failure_share(failure), .latest = latest};
-    failure->marks++;
-    tree_insert_range(&damage->marks, &mark->node);
+    *mark = *model;
+    mark->by_range.key = range;
+    failure_share(mark->failure);
+    tree_insert_range(&damage->marks, &mark->by_range);
+    if (mark->known_from == UNKNOWN) {
+        tree_insert(&mark->failure->unknown, &mark->by_maker);
+        mark->failure->has_unknown = true;
+    }
+}
+
+static void make_known(struct mark *mark, uint64_t from)
+{
+    tree_remove(&mark->failure->unknown, &mark->by_maker);
+    mark->failure->has_unknown = mark->failure->unknown.root != NULL;
+    mark->known_from = from;
 }
 
 static void cut_out(struct damage *damage, struct mark *mark, struct key range)
 {
-    tree_remove(&damage->marks, &mark->node);
-    add_mark(damage, (struct key){mark->node.key.major, range.major}, mark->failure, mark->latest);
-    add_mark(damage, (struct key){range.minor, mark->node.key.minor}, mark->failure, mark->latest);
-    mark->failure->marks--;
+    tree_remove(&damage->marks, &mark->by_range);
+    add_mark(damage, (struct key){mark->by_range.key.major, range.major}, mark);
+    add_mark(damage, (struct key){range.minor, mark->by_range.key.minor}, mark);
+    if (mark->known_from == UNKNOWN)
+        make_known(mark, 0);
     failure_release(mark->failure);
     free(mark);
 }
@@ -71,23 +91,29 @@ static void cut_out(struct damage *damage, struct mark *mark, struct key range)
 void damage_mend(struct damage *damage, struct key range)
 {
     for (struct node *node; (node = tree_first_overlap(&damage->marks, range));)
-        cut_out(damage, (struct mark *)node, range);
+        cut_out(damage, mark_at(node), range);
 }
 
-void damage_mark(struct damage *damage, struct key range, struct failure *failure, uint64_t latest)
+void damage_mark(struct damage *damage, struct key range, struct failure *failure, uint64_t maker)
 {
     damage_mend(damage, range);
-    add_mark(damage, range, failure, latest);
+    add_mark(
+        damage, range,
+        &(struct mark){.by_maker.key.major = maker, .failure = failure, .known_from = UNKNOWN});
+}
+
+void damage_acknowledge(struct failure *failure, uint64_t told, uint64_t next)
+{
+    while (failure->unknown.first && failure->unknown.first->key.major <= told)
+        make_known((struct mark *)failure->unknown.first, next);
 }
 
 struct failure *damage_find(const struct damage *damage, struct key range, uint64_t number)
 {
     for (struct node *node = tree_first_overlap(&damage->marks, range); node;
-         node = tree_next_overlap(node, range)) {
-        const struct mark *mark = (struct mark *)node;
-        if (number <= mark->latest || number < mark->failure->known_from)
-            return mark->failure;
-    }
+         node = tree_next_overlap(node, range))
+        if (number < mark_at(node)->known_from)
+            return mark_at(node)->failure;
     return NULL;
 }
 

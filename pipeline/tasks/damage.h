@@ -12,9 +12,8 @@
 /* A first cause. The tasks that fail through it share it, and their handles outlive the set. */
 struct failure {
     atomic_size_t references;
-    atomic_size_t marks;
-    /* Tasks from this number on were submitted by a program that knew, so it does not stop them. */
-    uint64_t known_from;
+    struct tree unknown; /* its marks that the program has not been told of, by their makers */
+    atomic_bool has_unknown;
     weir_error error;
 };
 
@@ -32,10 +31,13 @@ struct failure *failure_share(struct failure *failure);
 /* Accepts NULL. */
 void failure_release(struct failure *failure);
 
-/* The tasks up to number `latest` have been submitted, so the program cannot refill the range for
- * them, whatever it knows. */
-void damage_mark(struct damage *damage, struct key range, struct failure *failure, uint64_t latest);
+/* `maker` is the number of the task that failed, or 0 if a device did. */
+void damage_mark(struct damage *damage, struct key range, struct failure *failure, uint64_t maker);
 void damage_mend(struct damage *damage, struct key range);
+
+/* The program knows that the task `told` has failed, and may have refilled what that task and
+ * earlier ones spoiled. So those marks do not stop the tasks from number `next` on. */
+void damage_acknowledge(struct failure *failure, uint64_t told, uint64_t next);
 
 /* What stops the task of that number from reading the range, or NULL. It is not shared. */
 struct failure *damage_find(const struct damage *damage, struct key range, uint64_t number);

@@ -102,7 +102,7 @@ void residence_spoil(weir_tasks *tasks, const struct buffer *buffer, const char 
 {
     struct failure *failure = failure_create(&tasks->damage, WEIR_ERROR_DEVICE, "%s %s failed: %s",
                                              what, gpu->team->gpu->name, fault->message);
-    damage_mark(&tasks->damage, buffer->node.key, failure, tasks->submitted);
+    damage_mark(&tasks->damage, buffer->node.key, failure, 0);
     failure_release(failure);
 }
 

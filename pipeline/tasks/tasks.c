@@ -2,7 +2,6 @@
 #include "pipeline/tasks/tasks.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "pipeline/engine.h"
 #include "pipeline/tasks/agenda.h"
@@ -106,14 +105,19 @@ static weir_task *create_all(weir_tasks *tasks, const weir_task_options *options
     return first;
 }
 
-/* What the program submits from now on is its answer to the failure. */
-static void acknowledge(weir_tasks *tasks, struct failure *failure)
+static bool has_news(const weir_task *task)
 {
-    if (!failure || failure->marks == 0)
+    return task && task->failure && task->failure->has_unknown;
+}
+
+/* What the program submits from now on is its answer to the task's failure. */
+static void acknowledge(weir_tasks *tasks, const weir_task *task)
+{
+    if (!has_news(task))
         return;
     if (inbox_empty(tasks))
         agenda_rouse(tasks);
-    failure->known_from = MIN(failure->known_from, tasks->submitted + 1);
+    damage_acknowledge(task->failure, task->number, tasks->submitted + 1);
 }
 
 weir_status weir_tasks_submit(weir_tasks *tasks, const weir_task_options *options, size_t count,
@@ -133,8 +137,8 @@ weir_status weir_tasks_submit(weir_tasks *tasks, const weir_task_options *option
         *handles++ = task;
     }
 
-    struct failure *in_hand = agenda_failure_in_hand(tasks);
-    if (count == 1 && !in_hand && inbox_offer(tasks, first))
+    const weir_task *in_hand = agenda_task_in_hand(tasks);
+    if (count == 1 && !has_news(in_hand) && inbox_offer(tasks, first))
         return WEIR_OK;
 
     tasks_lock(tasks);
@@ -187,19 +191,19 @@ static bool has_ended(const weir_task *task)
     return weir_task_get_state(task) >= WEIR_TASK_DONE;
 }
 
-/* The set may be closed by now, but not if the task has yet to end or its failure has marks. */
+/* The set may be closed by now, but not if the task has yet to end or it has news. */
 weir_status weir_task_wait(weir_task *task, weir_error *error)
 {
     weir_tasks *tasks = task->tasks;
     if (!has_ended(task) && agenda_is_calling(tasks))
         return refuse_to_wait(error);
-    if (!has_ended(task) || (task->failure && task->failure->marks > 0)) {
+    if (!has_ended(task) || has_news(task)) {
         tasks_lock(tasks);
         task->is_awaited = true;
         hosts_hurry(tasks);
         while (!has_ended(task))
             pthread_cond_wait(&tasks->has_ended, &tasks->scheduler.lock);
-        acknowledge(tasks, task->failure);
+        acknowledge(tasks, task);
         tasks_unlock(tasks);
     }
     return task->failure ? task_explain(task, error) : WEIR_OK;

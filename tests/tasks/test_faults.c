@@ -106,7 +106,6 @@ static void a_buffer_is_usable_once_its_failure_is_known(void **state)
     assert_int_equal(scene.b[0], 11);
 }
 
-/* The program could not have refilled `b`, which was still the library's. */
 static void knowing_of_a_failure_does_not_mend_later_damage(void **state)
 {
     (void)state;
