@@ -11,12 +11,12 @@ enum {
     LEAST_BATCHES = 64,
     GPU_READERS = 12,
     GPU_FEEDERS = 3,        /* of blocks that are in memory already */
-    SETTING_UP = 100000000, /* nanoseconds, for the GPU's cache and the pinned batches */
+    SETTING_UP = 100000000, /* nanoseconds, for the cache and the batches of a GPU that is open */
 };
 
 /* Nanoseconds for a byte, measured on Xeons with PCIe 5. The first three are shared among the
  * threads. */
-#define MATCHING_COST 0.55 /* on the CPU, beside the filter */
+#define MATCHING_COST 0.35 /* on the CPU, beside the filter */
 #define READING_COST 0.21
 #define FRAMING_COST 0.03
 #define CPU_SHARED_COST 0.035 /* of what the threads wait for together */
@@ -35,8 +35,7 @@ bool gpu_matches_sooner(const struct job *job, bool writes)
     const double on_cpu =
         (reading + 1 / job->fleet->fingerprint_rate + MATCHING_COST) / threads + CPU_SHARED_COST;
     const double on_gpu = MAX((reading + FRAMING_COST) / threads + GPU_SHARED_COST, LINK_COST);
-    const uint64_t setting_up =
-        SETTING_UP + (job->fleet->gpu_count > 0 ? 0 : GPU_START_NANOSECONDS);
+    const uint64_t setting_up = job->fleet->gpu_count > 0 ? SETTING_UP : GPU_START_NANOSECONDS;
     const double start = (double)setting_up + PINNING_COST * (double)source->memory_size;
     return start + size * MAX(on_gpu, least) < size * MAX(on_cpu, least);
 }
