@@ -1,4 +1,4 @@
-/* Packets in memory to results, on each back end, through the public interface. */
+/* Packets in memory to results, on each back end. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,13 +21,15 @@ static const char *const backend_names[] = {"auto", "cpu", "cuda", "hybrid"};
 /* 0 leaves a setting to the engine. */
 struct shape {
     weir_backend backend;
-    uint32_t threads, streams, batch_size;
+    uint32_t threads, streams;
+    uint32_t batch_packets; /* in batches that are filled beforehand; 0 for a feed */
 };
 
 struct run {
     const struct workload *workload;
     uint32_t loops; /* odd, so that the XOR does not cancel */
     weir_engine *engine;
+    uint32_t batch_packets;
 
     /* For a chain. */
     weir_dedup *dedup;
@@ -78,7 +80,6 @@ static weir_engine *open_engine(const struct workload *workload, struct shape sh
         {WEIR_BACKEND, shape.backend},
         {WEIR_THREADS, shape.threads},
         {WEIR_STREAMS, shape.streams},
-        {WEIR_BATCH_SIZE, shape.batch_size},
         {WEIR_SCOPE, workload->rabin.settings.whole_frame ? WEIR_SCOPE_FRAME : WEIR_SCOPE_PAYLOAD},
     };
     weir_engine *engine;
@@ -108,9 +109,15 @@ static double end_run(const struct run *run, weir_source *source)
 static double fingerprint(void *context)
 {
     const struct run *run = context;
-    weir_source *source = open_source(run);
+    weir_source *source = run->batch_packets ? NULL : open_source(run);
     weir_error error;
-    require_ok(weir_engine_run(run->engine, source, NULL, &error), &error);
+    if (source)
+        require_ok(weir_engine_run(run->engine, source, NULL, &error), &error);
+    else
+        workload_run_on_engine(&(struct workload_run){run->workload,
+                                                      .batch_packets = run->batch_packets,
+                                                      .loops = run->loops},
+                               run->engine);
     struct answer expected = run->workload->answer;
     expected.fingerprints *= run->loops;
     require_answer(answer_of(run->engine), expected);
@@ -134,6 +141,9 @@ static void print_run(const struct run *run, double seconds, const char *baselin
              percent(batches[1], batches[0] + batches[1]));
     print_figure(what, gigabytes_a_second(run->workload->bytes * run->loops, seconds), "GB/s",
                  baseline_name, baseline);
+    const weir_limit limit = weir_engine_limit(engine);
+    printf("    %s, limited by %s (%.0f%%)\n", run->batch_packets ? "filled batches" : "a feed",
+           limit.step, 100 * limit.share);
 }
 
 static uint32_t loops_for(weir_backend backend)
@@ -144,48 +154,26 @@ static uint32_t loops_for(weir_backend backend)
 static void measure(const struct workload *workload, struct shape shape, int runs,
                     const char *baseline_name, double baseline)
 {
-    struct run run = {workload, loops_for(shape.backend), .engine = open_engine(workload, shape)};
+    struct run run = {workload, loops_for(shape.backend), open_engine(workload, shape),
+                      .batch_packets = shape.batch_packets};
     print_run(&run, median_seconds(fingerprint, &run, runs), baseline_name, baseline);
     weir_engine_destroy(run.engine);
 }
 
 #ifdef WEIR_WITH_CUDA
-static void sweep(const struct workload *workload, double both)
-{
-    const uint32_t cores = core_count();
-    const uint32_t shapes[][3] = {
-        {cores, 0, 0},
-        {cores - cores / 8, 0, 0},
-        {cores - cores / 4, 0, 0},
-        {0, 2, 0},
-        {0, 3, 0},
-        {0, 6, 0},
-        {0, 8, 0},
-        {0, 0, 1 << 20},
-        {0, 0, 2 << 20},
-        {0, 0, 8 << 20},
-        {0, 0, 16 << 20},
-        {cores, 3, 8 << 20},
-    };
-    print_heading("The same, under other settings");
-    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
-        measure(workload,
-                (struct shape){WEIR_BACKEND_HYBRID, shapes[i][0], shapes[i][1], shapes[i][2]}, 1,
-                "reading, with the link full", both);
-}
-
 static void measure_with_gpu(const struct workload *workload)
 {
     const uint32_t cores = core_count();
     start_uploading(workload->data, workload->end);
     const double reading = workload_reading_rate(workload, cores - (cores > 1), cores | 1, RUNS);
     const double link = stop_uploading();
-    measure(workload, (struct shape){.backend = WEIR_BACKEND_CUDA}, RUNS,
-            "the link, while cores read", link);
-    measure(workload, (struct shape){.backend = WEIR_BACKEND_HYBRID}, 2 * RUNS - 1,
-            "reading, with the link full", reading + link);
-    if (getenv("WEIR_BENCH_SWEEP"))
-        sweep(workload, reading + link);
+    for (int is_filled = 1; is_filled >= 0; is_filled--) {
+        const uint32_t packets = is_filled ? SMALL_BATCH : 0;
+        measure(workload, (struct shape){WEIR_BACKEND_CUDA, .batch_packets = packets}, RUNS,
+                "the link, while cores read", link);
+        measure(workload, (struct shape){WEIR_BACKEND_HYBRID, .batch_packets = packets},
+                2 * RUNS - 1, "reading, with the link full", reading + link);
+    }
 }
 #endif
 
@@ -271,6 +259,8 @@ static void measure_chains(const struct workload *workload, weir_backend last)
 static void measure_fingerprints(const struct workload *workload, weir_backend last)
 {
     const double reading = workload_reading_rate(workload, core_count(), core_count() | 1, RUNS);
+    measure(workload, (struct shape){WEIR_BACKEND_CPU, .batch_packets = SMALL_BATCH}, RUNS,
+            "reading the same memory", reading);
     measure(workload, (struct shape){.backend = WEIR_BACKEND_CPU}, RUNS, "reading the same memory",
             reading);
 #ifdef WEIR_WITH_CUDA
@@ -303,7 +293,7 @@ static void on_workload(void (*make)(struct workload *),
 
 void bench_hybrid(void)
 {
-    print_heading("Fingerprints of bare payloads, from a feed in memory to results");
+    print_heading("Fingerprints of bare payloads, from memory to results");
     on_workload(workload_of_payloads, measure_fingerprints);
     print_heading(
         "A chain of dedup, fingerprint and a search, on frames in memory with 10%% copies");

@@ -5,6 +5,7 @@
 
 #include "io/memory.h"
 #include "pipeline/device/cpu.h"
+#include "pipeline/engine.h"
 #include "tests/support/lone_device.h"
 
 enum { FRAME_HEADERS = 54, LINKTYPE_USER0 = 147 };
@@ -56,7 +57,12 @@ static weir_status seal(weir_source *source, struct block *block, weir_error *er
     return WEIR_OK;
 }
 
-static struct answer run_once(const struct workload_run *run, double *seconds)
+static size_t batch_size_of(const struct workload_run *run)
+{
+    return run->workload->bytes / WORKLOAD_PACKETS * run->batch_packets;
+}
+
+static struct memory_source source_of(const struct workload_run *run)
 {
     static const struct source_ops ops = {
         .buffer_size = no_buffer,
@@ -65,13 +71,30 @@ static struct answer run_once(const struct workload_run *run, double *seconds)
         .fill = fill,
         .seal = seal,
     };
-    struct memory_source source = {{.ops = &ops}, run};
+    return (struct memory_source){{.ops = &ops}, run};
+}
+
+void workload_run_on_engine(const struct workload_run *run, weir_engine *engine)
+{
+    struct memory_source source = source_of(run);
+    const weir_stage stage = weir_fingerprint_stage();
+    struct job job = {.stages = &stage, .stage_count = 1};
+    weir_error error;
+    require_ok(engine_plan_job(engine, &source.source, NULL, &job, &error), &error);
+    job.batch_size = batch_size_of(run);
+    job.chooses_batch_size = false;
+    require_ok(run_job(job, &error), &error);
+}
+
+static struct answer run_once(const struct workload_run *run, double *seconds)
+{
+    struct memory_source source = source_of(run);
     struct counters counters = {0};
     const struct job job = {
         .source = &source.source,
         .counters = &counters,
         .threads = run->threads,
-        .batch_size = run->workload->bytes / WORKLOAD_PACKETS * run->batch_packets,
+        .batch_size = batch_size_of(run),
     };
     weir_error error;
     require_ok(run_on_lone_device(run->device, weir_fingerprint_stage(), job, &error), &error);

@@ -48,6 +48,9 @@ struct workload_run {
 /* Takes a struct workload_run through the scheduler, checks the answer, and gives the seconds. */
 double workload_run(void *context);
 
+/* The same on an engine, in place of the run's device and threads. It checks nothing. */
+void workload_run_on_engine(const struct workload_run *run, weir_engine *engine);
+
 /* The median rate of such runs, in GB/s of the packets' bytes. */
 double workload_rate(struct workload_run run, int runs);
 /* The same for a CPU kernel, and for one that only reads the packets. */

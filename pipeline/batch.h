@@ -27,7 +27,7 @@ enum phase { PHASE_ADMIT, PHASE_RUN, PHASE_SETTLE, PHASE_FINISH, PHASE_COMMIT };
 /* Memory from malloc that stays with a batch, and is freed with the pool. */
 struct room {
     void *memory;
-    size_t capacity; /* in packets */
+    size_t capacity; /* in packets, or hits */
 };
 
 enum { ROOM_KEEP = WEIR_MAX_STAGES, ROOM_PAYLOADS, ROOM_BLANK_VERDICTS, ROOMS };
@@ -41,6 +41,7 @@ struct weir_batch {
     uint32_t hit_capacity;
     void *rendered;
     struct room rooms[ROOMS]; /* one for each stage, and those above */
+    struct room gathered;     /* for more hits than it holds */
     weir_attachment attachments[WEIR_MAX_STAGES];
     struct rabin_cursor cursor; /* where the CPU's scan resumes */
 
@@ -64,7 +65,7 @@ struct weir_batch {
     uint64_t payload_bytes; /* of the whole batch, by its last part */
     uint32_t part;
     uint64_t earlier_hits; /* in the parts before */
-    bool is_gathered;      /* all its hits are in the job's `gathered` */
+    bool is_gathered;      /* all its hits are in `gathered` */
     size_t rendered_size;
 
     const uint8_t *filter_keep; /* in a chain, the source's own mask */

@@ -5,6 +5,8 @@
 
 #include "pipeline/stages/fingerprint.h"
 
+enum { GATHERING_BUDGET = (256 << 20) / sizeof(weir_hit) };
+
 static bool gathers(const struct job *job)
 {
     return job->stage_count > 1;
@@ -20,16 +22,24 @@ static bool gives_verdicts(const struct job *job)
     return job->is_chain || !job->gives_hits;
 }
 
-bool delivery_needs_turn(const struct job *job)
+static bool must_grow(const weir_batch *batch)
 {
-    return job->sink || gathers(job);
+    return batch->earlier_hits + batch->hit_count >= batch->gathered.capacity;
+}
+
+bool delivery_needs_turn(const weir_batch *batch)
+{
+    const struct job *job = batch->job;
+    if (gathers(job))
+        return must_grow(batch) && *job->gathered_hits > GATHERING_BUDGET;
+    return job->sink != NULL;
 }
 
 static weir_results results_of(const weir_batch *batch)
 {
     return (weir_results){
         .packets = &batch->block->packets,
-        .hits = batch->is_gathered ? batch->job->gathered->hits : batch->hits,
+        .hits = batch->is_gathered ? batch->gathered.memory : batch->hits,
         .hit_count = batch->hit_count + (batch->is_gathered ? batch->earlier_hits : 0),
         .part = batch->part,
         .verdicts = batch->verdicts,
@@ -46,7 +56,12 @@ static void render(weir_batch *batch, const weir_results *results)
 static weir_status deliver(const weir_batch *batch, const weir_results *results, weir_error *error)
 {
     const weir_sink *sink = batch->job->sink;
-    return sink->deliver(sink->context, results, batch->rendered, batch->rendered_size, error);
+    error->message[0] = '\0';
+    error->status =
+        sink->deliver(sink->context, results, batch->rendered, batch->rendered_size, error);
+    if (error->status != WEIR_OK && error->message[0] == '\0')
+        weir_fail(error, error->status, "the sink failed, and gave no reason");
+    return error->status;
 }
 
 weir_status delivery_prepare(weir_batch *batch, weir_error *error)
@@ -66,15 +81,17 @@ weir_status delivery_prepare(weir_batch *batch, weir_error *error)
 
 static weir_status gather(weir_batch *batch, weir_error *error)
 {
-    struct gathered *gathered = batch->job->gathered;
-    const size_t count = batch->earlier_hits + batch->hit_count;
-    if (count >= gathered->capacity) {
-        weir_hit *hits = reallocarray(gathered->hits, 2 * count + 1, sizeof *hits);
+    struct room *gathered = &batch->gathered;
+    if (must_grow(batch)) {
+        const size_t capacity = 2 * (batch->earlier_hits + batch->hit_count) + 1;
+        weir_hit *hits = reallocarray(gathered->memory, capacity, sizeof *hits);
         if (!hits)
-            return weir_fail_errno(error, "cannot hold a batch's %zu fingerprints", count);
-        *gathered = (struct gathered){hits, 2 * count + 1};
+            return weir_fail_errno(error, "cannot hold a batch's fingerprints");
+        *batch->job->gathered_hits += capacity - gathered->capacity;
+        *gathered = (struct room){hits, capacity};
     }
-    memcpy(gathered->hits + batch->earlier_hits, batch->hits, batch->hit_count * sizeof(weir_hit));
+    memcpy((weir_hit *)gathered->memory + batch->earlier_hits, batch->hits,
+           batch->hit_count * sizeof(weir_hit));
     batch->is_gathered = true;
     return WEIR_OK;
 }
@@ -150,4 +167,13 @@ weir_status delivery_complete(weir_batch *batch, weir_error *error)
         return deliver_in_parts(batch, error);
     const weir_results results = results_of(batch);
     return deliver(batch, &results, error);
+}
+
+void delivery_release(weir_batch *batch)
+{
+    if (!batch->gathered.memory || *batch->job->gathered_hits <= GATHERING_BUDGET)
+        return;
+    *batch->job->gathered_hits -= batch->gathered.capacity;
+    free(batch->gathered.memory);
+    batch->gathered = (struct room){0};
 }

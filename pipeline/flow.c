@@ -112,6 +112,8 @@ static void note_halt(struct flow *flow, struct slot *slot, enum halt halt, cons
         slot->state = AT_GATE;
     } else if (halt == HALT_FOR_TURN) {
         slot->state = AWAITING_TURN;
+    } else if (halt == HALT_FOR_HOST) {
+        routing_send(flow, slot);
     } else if (halt == HALT_COMPLETE) {
         slot->state = COMPLETE;
     } else if (halt == HALT_GPU_FAILED && stream) {
@@ -261,18 +263,21 @@ static void fill(struct flow *flow, struct worker *worker, struct slot *slot)
 static bool work_as_reader(struct flow *flow, struct worker *worker)
 {
     struct slot *slot = oldest_slot_of(flow, worker, FOR_OWNER);
-    if (flow->for_hosts && (!slot || flow->for_hosts->sequence < slot->sequence))
+    struct slot *empty = can_fill(flow) ? free_slot_of(flow, worker) : NULL;
+    if (flow->for_hosts && !(empty && flow->reader_hands_off) &&
+        (!slot || flow->for_hosts->sequence < slot->sequence))
         slot = routing_dequeue(&flow->for_hosts);
     if (slot) {
         advance(flow, worker, slot);
         return true;
     }
-    slot = can_fill(flow) ? free_slot_of(flow, worker) : NULL;
-    if (settle(flow, worker, slot ? flow->backlog : 1))
+    if (settle(flow, worker, empty ? flow->backlog : 1))
         return true;
-    if (slot)
-        fill(flow, worker, slot);
-    return slot != NULL;
+    if (empty && flow->for_hosts)
+        scheduler_wake_host(&flow->scheduler);
+    if (empty)
+        fill(flow, worker, empty);
+    return empty != NULL;
 }
 
 static bool work_as_stream(struct flow *flow, struct worker *worker)

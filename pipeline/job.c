@@ -132,7 +132,7 @@ static enum halt run_on_gpu(weir_batch *batch, weir_error *error)
     return status == WEIR_ERROR_DEVICE ? HALT_GPU_FAILED : HALT_FAILED;
 }
 
-/* A stream's thread takes this step too, for a stage that has no other. */
+/* A stream's thread takes this step too, for a stage between two of the GPU's. */
 static enum halt run_on_cpu(weir_batch *batch, weir_error *error)
 {
     struct device *hands = batch->device;
@@ -163,7 +163,7 @@ static enum halt run_once(weir_batch *batch, weir_error *error)
 static enum halt run_stage(weir_batch *batch, bool is_oldest, weir_error *error)
 {
     do {
-        if (batch->has_more && !is_oldest && delivery_needs_turn(batch->job))
+        if (batch->has_more && !is_oldest && delivery_needs_turn(batch))
             return HALT_FOR_TURN;
         if (batch->has_more && delivery_pass_part(batch, error))
             return HALT_FAILED;
@@ -207,6 +207,8 @@ enum halt job_advance(weir_batch *batch, bool is_oldest, weir_error *error)
         return HALT_FAILED;
     for (; batch->stage < job->stage_count; batch->stage++, batch->phase = PHASE_RUN) {
         if (batch->phase == PHASE_RUN) {
+            if (batch->device != job->fleet->cpu && !job_wants_gpu(batch))
+                return HALT_FOR_HOST;
             const enum halt halt =
                 is_empty(batch) ? HALT_COMPLETE : run_stage(batch, is_oldest, error);
             if (halt != HALT_COMPLETE)
@@ -280,6 +282,7 @@ weir_status job_commit(weir_batch *batch, struct track *track, weir_error *error
          batch->stage++)
         if (stage_of(batch)->commit)
             status = take_ordered_step(stage_of(batch)->commit, batch, track, error);
+    delivery_release(batch);
     if (batch->filter_keep)
         batch->block->packets.keep = batch->filter_keep;
     if (status == WEIR_OK) {

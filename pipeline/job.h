@@ -5,12 +5,6 @@
 #include "pipeline/counters.h"
 #include "pipeline/fleet.h"
 
-/* The hits of the oldest batch, when they are more than it holds and a later stage needs them. */
-struct gathered {
-    weir_hit *hits;
-    size_t capacity;
-};
-
 struct job {
     weir_source *source;
     struct fleet *fleet;
@@ -30,7 +24,7 @@ struct job {
     /* Set by run_job. */
     bool gives_hits;
     uint32_t shards[WEIR_MAX_STAGES];
-    struct gathered *gathered;
+    _Atomic size_t *gathered_hits; /* the room for them, in all the batches */
 };
 
 static inline bool job_starts_on_gpus(const struct job *job)
@@ -50,6 +44,7 @@ static inline bool job_runs_on_cpu(const struct job *job)
 enum halt {
     HALT_FOR_SHARDS, /* of the stage that it has reached */
     HALT_FOR_TURN,   /* it has too many hits to hold, and must be the oldest to pass them on */
+    HALT_FOR_HOST,   /* a stream has done all that a GPU can */
     HALT_COMPLETE,
     HALT_GPU_FAILED, /* it can take the same step again elsewhere */
     HALT_FAILED,

@@ -4,7 +4,8 @@
 
 enum { FIRST_REST = 4, LONGEST_REST = 4096 }; /* in turns of the pool */
 
-#define NEW_TRIP_WEIGHT 0.125
+/* A pace falls at once and rises slowly, since a slow device that hogs the cores slows the rest. */
+#define SLOW_TRIP_WEIGHT (1.0 / 256)
 
 /* In batches a nanosecond. */
 static double rate_of_others(const struct pacing *pacing, const struct pace *own)
@@ -18,7 +19,8 @@ static double rate_of_others(const struct pacing *pacing, const struct pace *own
 
 static bool begins_rest(struct pacing *pacing, struct pace *pace, double trip)
 {
-    pace->nanoseconds += (trip - pace->nanoseconds) * (pace->nanoseconds > 0 ? NEW_TRIP_WEIGHT : 1);
+    const bool is_slower = pace->nanoseconds > 0 && trip > pace->nanoseconds;
+    pace->nanoseconds += (trip - pace->nanoseconds) * (is_slower ? SLOW_TRIP_WEIGHT : 1);
     if (pace->is_resting)
         return false;
     if (trip * rate_of_others(pacing, pace) <= pacing->pool_size) {

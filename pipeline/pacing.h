@@ -10,7 +10,7 @@
 
 struct pace {
     uint32_t hands;                 /* its threads or streams; 0 if it takes no batches */
-    double nanoseconds;             /* for a batch, lately; 0 until known */
+    double nanoseconds;             /* for a batch, at its best lately; 0 until known */
     uint32_t slow_trips;            /* in a row */
     uint64_t rest_length, rest_end; /* in batches */
     bool is_resting;

@@ -90,6 +90,7 @@ void pool_destroy(struct pool *pool)
         if (pool->batches[i].block)
             pool->plan.job->source->ops->destroy_block(pool->batches[i].block);
         free(pool->batches[i].rendered);
+        free(pool->batches[i].gathered.memory);
         for (size_t room = 0; room < ROOMS; room++)
             free(pool->batches[i].rooms[room].memory);
     }

@@ -42,7 +42,7 @@ void routing_send(struct flow *flow, struct slot *slot)
             scheduler_wake_stream(&flow->scheduler);
         else
             scheduler_wake_all(&flow->scheduler); /* one may have to let go of a later batch */
-    } else if (is_new) {
+    } else if (is_new && !flow->reader_hands_off) {
         slot->state = FOR_OWNER;
         worker_wake(slot->owner);
     } else {
@@ -130,6 +130,8 @@ bool routing_regroup(struct flow *flow)
         if (!job_runs_on_cpu(flow->job))
             return false;
         flow->cpu_works = true;
+        flow->reader_hands_off = flow->job->backend == WEIR_BACKEND_CUDA &&
+                                 scheduler->host_count == 1 && scheduler->team_count > 0;
     }
     struct pacing *pacing = &flow->pacing;
     *pacing = (struct pacing){flow->slot_count, .count = PACE_OF_GPUS + scheduler->team_count};

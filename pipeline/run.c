@@ -8,6 +8,8 @@
 #include "pipeline/stages/fingerprint.h"
 
 enum {
+    IN_PLACE_BATCH_SIZE = 1 << 20,
+
     /* Spare batches let a thread work on while a slower one holds up the order. */
     BATCHES_ON_CPU = 4,
     BATCHES_FILLING = 2,
@@ -62,6 +64,25 @@ static uint32_t batches_for_each(const struct job *job, uint32_t threads, uint32
     return (uint32_t)MAX(needed, MIN(wanted, affordable));
 }
 
+/* It reads, and the GPUs' streams do the rest. */
+static bool needs_one_thread(const struct job *job)
+{
+    for (uint32_t i = 0; i < job->stage_count; i++)
+        if (!job->stages[i].cuda)
+            return false;
+    return job->source->is_sequential && job->backend == WEIR_BACKEND_CUDA;
+}
+
+static size_t choose_batch_size(const struct job *job, bool expects_gpus)
+{
+    const weir_source *source = job->source;
+    if (expects_gpus)
+        return GPU_BATCH_SIZE;
+    /* Packets that are read once where they lie need not fit in a cache. */
+    const bool is_in_place = source->memory && !source->live_inputs && !source->is_sequential;
+    return is_in_place ? MAX(job->batch_size, IN_PLACE_BATCH_SIZE) : job->batch_size;
+}
+
 static weir_status start_stage(struct job *job, uint32_t number, weir_stage_plan plan,
                                weir_error *error)
 {
@@ -102,8 +123,8 @@ weir_status run_job(struct job job, weir_error *error)
     for (uint32_t i = 0; i < job.stage_count; i++)
         job.gives_hits |= is_fingerprint_stage(&job.stages[i]);
     const bool expects_gpus = job_starts_on_gpus(&job) || joining_is_likely(&job);
-    if (job.chooses_batch_size && expects_gpus)
-        job.batch_size = GPU_BATCH_SIZE;
+    if (job.chooses_batch_size)
+        job.batch_size = choose_batch_size(&job, expects_gpus);
     job.counters->threads = job.threads;
     job.counters->batch_size = job.batch_size;
 
@@ -118,13 +139,12 @@ weir_status run_job(struct job job, weir_error *error)
     };
     job.source->batch_size = plan.batch_size;
     const uint64_t blocks = size ? size / plan.batch_size + 1 : UINT32_MAX;
-    const bool one_reader_is_enough = job.source->is_sequential && job.backend == WEIR_BACKEND_CUDA;
-    const uint32_t threads = one_reader_is_enough ? 1 : (uint32_t)MIN(job.threads, blocks);
+    const uint32_t threads = needs_one_thread(&job) ? 1 : (uint32_t)MIN(job.threads, blocks);
     const uint32_t batches_each = batches_for_each(
         &job, threads, expects_gpus ? streams_of(&job) : 0, pool_batch_footprint(&plan));
 
-    struct gathered gathered = {0};
-    job.gathered = &gathered;
+    _Atomic size_t gathered_hits = 0;
+    job.gathered_hits = &gathered_hits;
     struct pool pool;
     uint64_t first_read = 0;
     weir_status status = pool_create(
@@ -133,6 +153,5 @@ weir_status run_job(struct job job, weir_error *error)
         status = run_stages(&job, &pool, threads, &first_read, error);
     counter_add(job.counters, WEIR_STARTUP_NANOSECONDS, first_read ? first_read - start : 0);
     pool_destroy(&pool);
-    free(gathered.hits);
     return status;
 }

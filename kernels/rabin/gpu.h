@@ -94,6 +94,11 @@ cudaError_t gpu_rabin_sort(const struct gpu_rabin *rabin, const struct gpu_batch
 cudaError_t gpu_rabin_scan(const struct gpu_rabin *rabin, const struct gpu_batch *batch,
                            uint32_t first_hit, cudaStream_t stream);
 
+/* After the scan, copies its totals and the hits that it stored to pinned host memory, aligned to
+ * 16 bytes. A copy engine would need their count first, and so a second wait for the GPU. */
+cudaError_t gpu_rabin_send(const struct gpu_batch *batch, uint32_t first_hit, weir_hit *hits,
+                           struct gpu_totals *totals, cudaStream_t stream);
+
 #ifdef __cplusplus
 }
 #endif

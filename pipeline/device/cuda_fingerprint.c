@@ -1,5 +1,6 @@
 /* A batch's five steps to its hits: metadata copy, sort, payload copy, kernel and result copy. */
 #include "kernels/copy/gpu_copy.h"
+#include "kernels/rabin/parts.h"
 #include "pipeline/device/cuda_stream.h"
 
 /* Packs the metadata, and makes room on the device. */
@@ -42,34 +43,17 @@ static cudaError_t plan_and_upload(struct cuda_stream *stream, weir_batch *batch
     return cuda_stream_upload(stream, batch);
 }
 
-/* The count comes first, since a download longer than the hits would slow the uploads. */
-static cudaError_t scan_and_count(struct cuda_stream *stream, weir_batch *batch)
-{
-    struct gpu_totals *totals = stream->host_totals.memory;
-    cuda_stream_begin(stream, batch, UNIT_KERNEL, "fingerprint", "kernel");
-    RETURN_IF_CUDA_FAILS(
-        cuda_timing_end(&stream->timing, gpu_rabin_scan(stream->rabin, &stream->batch,
-                                                        stream->next_hit, stream->stream)));
-    RETURN_IF_CUDA_FAILS(
-        gpu_copy_small(totals, stream->totals.memory, sizeof *totals, stream->stream));
-    RETURN_IF_CUDA_FAILS(cuda_stream_wait(stream));
-    uint64_t left = totals->hits - stream->next_hit;
-    batch->has_more = left > batch->hit_capacity;
-    batch->hit_count = batch->has_more ? batch->hit_capacity : left;
-    batch->payload_bytes = totals->payload_bytes;
-    return cudaSuccess;
-}
-
 static cudaError_t take_steps(struct cuda_stream *stream, weir_batch *batch)
 {
     /* A later part finds its packets and their plan still on the device. */
     if (!batch->resumes)
         RETURN_IF_CUDA_FAILS(plan_and_upload(stream, batch));
-    RETURN_IF_CUDA_FAILS(scan_and_count(stream, batch));
+    cuda_stream_begin(stream, batch, UNIT_KERNEL, "fingerprint", "kernel");
+    RETURN_IF_CUDA_FAILS(
+        gpu_rabin_scan(stream->rabin, &stream->batch, stream->next_hit, stream->stream));
     cuda_stream_begin(stream, batch, UNIT_DOWNLOAD, NULL, "result copy");
-    RETURN_IF_CUDA_FAILS(cudaMemcpyAsync(batch->hits, stream->hits.memory,
-                                         batch->hit_count * sizeof(weir_hit),
-                                         cudaMemcpyDeviceToHost, stream->stream));
+    RETURN_IF_CUDA_FAILS(gpu_rabin_send(&stream->batch, stream->next_hit, batch->hits,
+                                        stream->host_totals.memory, stream->stream));
     return cuda_stream_wait(stream);
 }
 
@@ -82,20 +66,17 @@ static void add_step_seconds(const struct cuda_stream *stream)
             (double)(trip->steps[i].end - trip->steps[i].begin) / 1e9;
 }
 
-/* The GPU limits each piece of a packet. This limits the packet. */
-static void apply_quota(struct cuda_stream *stream, weir_batch *batch)
+static void take_totals(struct cuda_stream *stream, weir_batch *batch)
 {
-    const uint32_t max_per_packet = stream->rabin->settings.max_per_packet;
-    if (max_per_packet == 0)
-        return;
-    size_t kept = 0;
-    for (size_t i = 0; i < batch->hit_count; i++) {
-        if (rabin_quota_is_spent(&stream->quota, batch->hits[i].packet, max_per_packet))
-            continue;
-        rabin_quota_take(&stream->quota, batch->hits[i].packet);
-        batch->hits[kept++] = batch->hits[i];
-    }
-    batch->hit_count = kept;
+    const struct gpu_totals *totals = stream->host_totals.memory;
+    const uint64_t left = totals->hits - stream->next_hit;
+    const uint32_t sent = left < batch->hit_capacity ? (uint32_t)left : batch->hit_capacity;
+    stream->next_hit += sent;
+    batch->has_more = left > sent;
+    batch->payload_bytes = totals->payload_bytes;
+    /* The GPU limits each piece of a packet. This limits the packet. */
+    batch->hit_count = rabin_quota_apply(&stream->quota, batch->hits, sent,
+                                         stream->rabin->settings.max_per_packet);
 }
 
 cudaError_t cuda_stream_fingerprint(struct cuda_stream *stream, weir_batch *batch)
@@ -107,7 +88,6 @@ cudaError_t cuda_stream_fingerprint(struct cuda_stream *stream, weir_batch *batc
         cuda_timing_insist(&stream->timing);
     RETURN_IF_CUDA_FAILS(cuda_timing_collect(&stream->timing, take_steps(stream, batch)));
     add_step_seconds(stream);
-    stream->next_hit += (uint32_t)batch->hit_count;
-    apply_quota(stream, batch);
+    take_totals(stream, batch);
     return cudaSuccess;
 }

@@ -142,7 +142,8 @@ static struct rig *open_rig(const char *chain, weir_backend backend, uint32_t gp
 static weir_status run_rig(struct rig *rig, const struct mirrored *trace)
 {
     struct job job = rig->job;
-    job.sink = &(weir_sink){rig, .deliver = digest};
+    const weir_sink sink = {rig, .deliver = digest};
+    job.sink = job.sink ? job.sink : &sink;
     assert_ok(weir_source_open_file(&job.source, trace->all.text, NULL, &rig->error), &rig->error);
     const weir_status status = run_job(job, &rig->error);
     weir_source_close(job.source);
@@ -310,6 +311,59 @@ static void a_device_that_would_hold_up_the_others_rests(void **state)
     close_rig(plain);
 }
 
+static weir_status fail_silently(void *context, const weir_results *results, const void *rendered,
+                                 size_t rendered_size, weir_error *error)
+{
+    (void)context, (void)rendered, (void)rendered_size, (void)error;
+    return results->packets->first_number > 1000 ? WEIR_ERROR_SYSTEM : WEIR_OK;
+}
+
+static void a_sink_that_fails_with_no_message_fails_the_run(void **state)
+{
+    struct rig *rig = open_rig("f", WEIR_BACKEND_CPU, 0, 0);
+    rig->cpu.hits_in_a_part = 10;
+    rig->job.sink = &(weir_sink){.deliver = fail_silently};
+    assert_int_equal(run_rig(rig, *state), WEIR_ERROR_SYSTEM);
+    assert_contains(rig->error.message, "the sink failed");
+    close_rig(rig);
+}
+
+/* The stage after the fingerprints takes long enough for calls to overlap, unless they cannot. */
+static weir_status linger(void *context, weir_batch *batch, weir_error *error)
+{
+    struct device *counter = context;
+    return counter->ops->wait(counter, batch, error);
+}
+
+static void a_slow_stage_on_the_host_has_every_thread(void **state)
+{
+    for (int has_parts = 0; has_parts < 2; has_parts++) {
+        struct rig *rig = open_rig("fh", WEIR_BACKEND_CUDA, 1, 1);
+        static struct fake_device counter;
+        fake_device_init(&counter, 0);
+        counter.delay = 20000;
+        rig->stages[1] = (weir_stage){"slow", &counter, .cpu = linger};
+        rig->gpus[0].hits_in_a_part = has_parts ? 100 : 1000;
+        rig->job.threads = 8;
+        assert_ok(run_rig(rig, *state), &rig->error);
+        assert_true(counter.most_running > 2);
+        close_rig(rig);
+    }
+}
+
+static void the_threads_of_a_lost_gpu_share_the_work_of_a_lone_reader(void **state)
+{
+    struct rig *plain = run_plainly("df", *state);
+    struct rig *rig = open_rig("df", WEIR_BACKEND_CUDA, 1, 4);
+    rig->job.threads = 1;
+    rig->gpus[0].failing_step = 1;
+    rig->cpu.delay = 2000;
+    expect_results_of(rig, plain, *state);
+    assert_true(rig->cpu.most_running > 1);
+    close_rig(rig);
+    close_rig(plain);
+}
+
 static bool has_no_driver(void)
 {
     return false;
@@ -364,6 +418,9 @@ int main(void)
         cmocka_unit_test(a_stage_with_no_cpu_function_needs_one_gpu_to_last),
         cmocka_unit_test(a_slow_device_takes_less),
         cmocka_unit_test(a_device_that_would_hold_up_the_others_rests),
+        cmocka_unit_test(a_sink_that_fails_with_no_message_fails_the_run),
+        cmocka_unit_test(a_slow_stage_on_the_host_has_every_thread),
+        cmocka_unit_test(the_threads_of_a_lost_gpu_share_the_work_of_a_lone_reader),
         cmocka_unit_test(a_gpu_joins_a_long_run),
     };
     return cmocka_run_group_tests(tests, mirrored_setup, mirrored_teardown);
