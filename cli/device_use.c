@@ -48,7 +48,9 @@ void print_faults(const weir_engine *engine)
 {
     const struct device_uses uses = device_uses_of(engine);
     for (const struct device_use *device = uses.each; device < uses.each + uses.count; device++)
-        if (device->fault)
+        if (device->fault && device->taken + device->redone == 0)
+            print_notice("%s was left out: %s", device->name, device->fault);
+        else if (device->fault)
             print_notice("%s failed, and %s %s redone elsewhere: %s", device->name,
                          number_of(device->redone).text,
                          device->redone == 1 ? "batch was" : "batches were", device->fault);

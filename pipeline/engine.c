@@ -8,6 +8,7 @@
 #include "pipeline/device/cpu.h"
 #include "pipeline/device/cuda.h"
 #include "pipeline/device/cuda_choice.h"
+#include "pipeline/device/gpu_opening.h"
 #include "pipeline/run.h"
 #include "pipeline/setting.h"
 
@@ -153,32 +154,22 @@ static uint32_t threads_for(weir_backend backend, uint32_t cores_taken)
     return backend == WEIR_BACKEND_HYBRID ? cores - cores / 16 : cores;
 }
 
-/* One that cannot be opened is passed over, unless it was named or there is no other. */
 static weir_status open_gpus(struct fleet *fleet, weir_error *error)
 {
     const weir_engine *engine = (weir_engine *)fleet;
-    struct gpu_list list = engine->gpus;
-    weir_error failure;
-    if (cuda_choose(&list, engine->has_gpu_list || engine_backend(engine) == WEIR_BACKEND_HYBRID,
-                    error))
+    const weir_backend backend = engine_backend(engine);
+    struct gpu_request request = {
+        .list = engine->gpus,
+        .are_named = engine->gpus.count > 0,
+        .needs_one = backend == WEIR_BACKEND_CUDA,
+        .open = cuda_open,
+        .rabin = &engine->rabin,
+        .streams = (uint32_t)setting_or(engine, WEIR_STREAMS, GPU_DEFAULT_STREAMS),
+        .batch_size = setting_or(engine, WEIR_BATCH_SIZE, GPU_BATCH_SIZE),
+    };
+    if (cuda_choose(&request.list, engine->has_gpu_list || backend == WEIR_BACKEND_HYBRID, error))
         return error->status;
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < list.count; i++) {
-        const struct cuda_options options = {
-            .number = list.numbers[i],
-            .streams = (uint32_t)setting_or(engine, WEIR_STREAMS, GPU_DEFAULT_STREAMS),
-            .batch_size = setting_or(engine, WEIR_BATCH_SIZE, GPU_BATCH_SIZE),
-        };
-        count += cuda_open(&fleet->gpus[count], &engine->rabin, &options, &failure) == WEIR_OK;
-    }
-    if (count > 0 && count >= engine->gpus.count) {
-        fleet->gpu_count = count;
-        return WEIR_OK;
-    }
-    while (count-- > 0)
-        fleet->gpus[count]->ops->close(fleet->gpus[count]);
-    *error = failure;
-    return error->status;
+    return gpus_open(fleet, &request, error);
 }
 
 static weir_status open_devices(weir_engine *engine, weir_error *error)

@@ -110,8 +110,25 @@ void scheduler_work(struct worker *worker)
     pthread_mutex_unlock(&scheduler->lock);
 }
 
-static void *work_on_thread(void *worker)
+static void join_team(struct scheduler *scheduler, struct team *team)
 {
+    struct device *gpu = team->gpu;
+    weir_error fault;
+    if (!gpu->ops->adopt_thread || gpu->ops->adopt_thread(gpu, &fault) == WEIR_OK)
+        return;
+    pthread_mutex_lock(&scheduler->lock);
+    if (scheduler->is_over)
+        note_fault(scheduler, gpu, &fault);
+    else
+        scheduler_lose_team(scheduler, team, &fault);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+static void *work_on_thread(void *context)
+{
+    struct worker *worker = context;
+    if (worker->team)
+        join_team(worker->scheduler, worker->team);
     scheduler_work(worker);
     return NULL;
 }

@@ -7,12 +7,29 @@
 #include "pipeline/device/cuda_choice.h"
 #include "pipeline/device/cuda_runner.h"
 #include "pipeline/device/cuda_stream.h"
+#include "pipeline/match/matcher.h"
+
+/* A matcher and a runner are closed on the program's thread. These are their operations, with the
+ * GPU entered and left around those that free. */
+struct guarded_matcher_ops {
+    struct matcher_ops guarded;
+    const struct matcher_ops *own;
+    int ordinal;
+};
+
+struct guarded_runner_ops {
+    struct runner_ops guarded;
+    const struct runner_ops *own;
+    int ordinal;
+};
 
 struct cuda {
     struct device device;
     int ordinal;
     struct gpu_rabin rabin;
     void *tables;
+    struct guarded_matcher_ops matcher_ops;
+    struct guarded_runner_ops runner_ops;
     struct cuda_stream streams[];
 };
 
@@ -39,41 +56,47 @@ weir_status cuda_check(cudaError_t failure, const char *action, weir_error *erro
     return weir_fail(error, WEIR_ERROR_DEVICE, "%s: %s", action, reason_for(failure));
 }
 
-/* For calls on a user's thread, whose current GPU must stay. A failure shows in the next call. */
-static int enter_gpu(int ordinal)
+/* For a call on a thread that is not one of the GPU's own. Pass the result to gpu_restore_context.
+ * A failure shows in the next call. */
+static struct gpu_context *enter_gpu(int ordinal)
 {
-    int before = ordinal;
-    cudaGetDevice(&before);
+    struct gpu_context *before = gpu_save_context();
     cudaSetDevice(ordinal);
-    return before == ordinal ? -1 : before;
+    return before;
 }
 
-static void leave_gpu(int before)
+static int ordinal_of(const struct device *device)
 {
-    if (before >= 0)
-        cudaSetDevice(before);
+    return ((const struct cuda *)device)->ordinal;
+}
+
+static weir_status adopt_thread(struct device *device, weir_error *error)
+{
+    return cuda_check(cudaSetDevice(ordinal_of(device)), "the GPU failed", error);
 }
 
 static weir_status pin(struct device *device, void *memory, size_t size, weir_error *error)
 {
-    const int before = enter_gpu(((struct cuda *)device)->ordinal);
+    struct gpu_context *before = enter_gpu(ordinal_of(device));
     const cudaError_t failure = cudaHostRegister(memory, size, cudaHostRegisterPortable);
-    leave_gpu(before);
+    gpu_restore_context(before);
     return cuda_check(failure, "cannot pin the batches for CUDA", error);
 }
 
 static bool is_pinned(struct device *device, const void *memory)
 {
-    (void)device;
     struct cudaPointerAttributes attributes;
-    return cudaPointerGetAttributes(&attributes, memory) == cudaSuccess &&
-           attributes.type == cudaMemoryTypeHost;
+    struct gpu_context *before = enter_gpu(ordinal_of(device));
+    const cudaError_t failure = cudaPointerGetAttributes(&attributes, memory);
+    gpu_restore_context(before);
+    return failure == cudaSuccess && attributes.type == cudaMemoryTypeHost;
 }
 
 static void unpin(struct device *device, void *memory)
 {
-    (void)device;
+    struct gpu_context *before = enter_gpu(ordinal_of(device));
     cudaHostUnregister(memory);
+    gpu_restore_context(before);
 }
 
 weir_status cuda_end_trip(struct cuda_stream *stream, cudaError_t failure, weir_error *error)
@@ -83,53 +106,98 @@ weir_status cuda_end_trip(struct cuda_stream *stream, cudaError_t failure, weir_
     return cuda_check(failure, "the GPU failed", error);
 }
 
-cudaError_t cuda_enter(struct device *device, const weir_batch *batch, struct cuda_stream **stream)
+struct cuda_stream *cuda_stream_of(struct device *device, const weir_batch *batch)
 {
-    struct cuda *cuda = (struct cuda *)device;
-    *stream = &cuda->streams[batch->stream];
-    return cudaSetDevice(cuda->ordinal);
+    return &((struct cuda *)device)->streams[batch->stream];
 }
 
 static weir_status fingerprint(struct device *device, weir_batch *batch, weir_error *error)
 {
-    struct cuda_stream *stream;
-    const cudaError_t failure = cuda_enter(device, batch, &stream);
-    return cuda_end_trip(stream, failure ? failure : cuda_stream_fingerprint(stream, batch), error);
+    struct cuda_stream *stream = cuda_stream_of(device, batch);
+    return cuda_end_trip(stream, cuda_stream_fingerprint(stream, batch), error);
 }
 
 static weir_status sight(struct device *device, weir_batch *batch, const weir_dedup *dedup,
                          weir_error *error)
 {
-    struct cuda_stream *stream;
-    const cudaError_t failure = cuda_enter(device, batch, &stream);
-    return cuda_end_trip(stream, failure ? failure : cuda_stream_sight(stream, batch, dedup),
-                         error);
+    struct cuda_stream *stream = cuda_stream_of(device, batch);
+    return cuda_end_trip(stream, cuda_stream_sight(stream, batch, dedup), error);
+}
+
+static void close_matcher(struct matcher *matcher)
+{
+    const struct guarded_matcher_ops *ops = (const struct guarded_matcher_ops *)matcher->ops;
+    struct gpu_context *before = enter_gpu(ops->ordinal);
+    ops->own->close(matcher);
+    gpu_restore_context(before);
 }
 
 static weir_status open_matcher(struct device *device, const struct match_plan *plan,
                                 struct matcher **matcher, weir_error *error)
 {
-    return cuda_matcher_open(matcher, plan, ((struct cuda *)device)->ordinal, device->streams,
-                             error);
+    const int ordinal = ordinal_of(device);
+    struct gpu_context *before = enter_gpu(ordinal);
+    const weir_status status = cuda_matcher_open(matcher, plan, ordinal, device->streams, error);
+    gpu_restore_context(before);
+    if (status != WEIR_OK)
+        return status;
+    struct guarded_matcher_ops *ops = &((struct cuda *)device)->matcher_ops;
+    if (!ops->own) {
+        *ops = (struct guarded_matcher_ops){*(*matcher)->ops, (*matcher)->ops, ordinal};
+        ops->guarded.close = close_matcher;
+    }
+    (*matcher)->ops = &ops->guarded;
+    return WEIR_OK;
+}
+
+static void release_slab(struct runner *runner, void *memory)
+{
+    const struct guarded_runner_ops *ops = (const struct guarded_runner_ops *)runner->ops;
+    struct gpu_context *before = enter_gpu(ops->ordinal);
+    ops->own->release(runner, memory);
+    gpu_restore_context(before);
+}
+
+static void close_runner(struct runner *runner)
+{
+    const struct guarded_runner_ops *ops = (const struct guarded_runner_ops *)runner->ops;
+    struct gpu_context *before = enter_gpu(ops->ordinal);
+    ops->own->close(runner);
+    gpu_restore_context(before);
 }
 
 static weir_status open_runner(struct device *device, struct runner **runner, weir_error *error)
 {
-    const int ordinal = ((struct cuda *)device)->ordinal;
-    const int before = enter_gpu(ordinal);
+    const int ordinal = ordinal_of(device);
+    struct gpu_context *before = enter_gpu(ordinal);
     const weir_status status = cuda_runner_open(runner, ordinal, device->streams, error);
-    leave_gpu(before);
-    return status;
+    gpu_restore_context(before);
+    if (status != WEIR_OK)
+        return status;
+    struct guarded_runner_ops *ops = &((struct cuda *)device)->runner_ops;
+    if (!ops->own) {
+        *ops = (struct guarded_runner_ops){*(*runner)->ops, (*runner)->ops, ordinal};
+        ops->guarded.release = release_slab;
+        ops->guarded.close = close_runner;
+    }
+    (*runner)->ops = &ops->guarded;
+    return WEIR_OK;
 }
 
-static void close_cuda(struct device *device)
+static void destroy(struct cuda *cuda)
 {
-    struct cuda *cuda = (struct cuda *)device;
-    for (uint32_t i = 0; i < device->streams; i++)
+    for (uint32_t i = 0; i < cuda->device.streams; i++)
         cuda_stream_close(&cuda->streams[i]);
     if (cuda->tables)
         cudaFree(cuda->tables);
     free(cuda);
+}
+
+static void close_cuda(struct device *device)
+{
+    struct gpu_context *before = enter_gpu(ordinal_of(device));
+    destroy((struct cuda *)device);
+    gpu_restore_context(before);
 }
 
 static cudaError_t start(struct cuda *cuda, const struct rabin *rabin,
@@ -153,6 +221,7 @@ weir_status cuda_open(struct device **device, const struct rabin *rabin,
                       const struct cuda_options *options, weir_error *error)
 {
     static const struct device_ops ops = {
+        .adopt_thread = adopt_thread,
         .pin = pin,
         .unpin = unpin,
         .is_pinned = is_pinned,
@@ -171,15 +240,19 @@ weir_status cuda_open(struct device **device, const struct rabin *rabin,
         return weir_fail_errno(error, "cannot use CUDA");
     cuda->device = (struct device){.ops = &ops, .streams = options->streams};
     cuda->ordinal = (int)options->number;
-    snprintf(cuda->device.name, sizeof cuda->device.name, "cuda %d", cuda->ordinal);
+    cuda_name(cuda->device.name, options->number);
 
-    const int before = enter_gpu(cuda->ordinal);
-    weir_status status = cuda_check(start(cuda, rabin, options), "cannot use CUDA", error);
-    leave_gpu(before);
+    struct gpu_context *before = gpu_save_context();
+    const cudaError_t failure = start(cuda, rabin, options);
+    if (options->is_full)
+        *options->is_full =
+            failure == cudaErrorMemoryAllocation || failure == cudaErrorDevicesUnavailable;
+    const weir_status status = cuda_check(failure, "cannot use CUDA", error);
     if (status == WEIR_OK)
         *device = &cuda->device;
     else
-        close_cuda(&cuda->device);
+        destroy(cuda);
+    gpu_restore_context(before);
     return status;
 }
 
@@ -191,9 +264,9 @@ bool cuda_has_driver(void)
 
 static void describe_gpu(int ordinal, weir_device_visitor *visit, void *context)
 {
-    char name[32];
+    char name[DEVICE_NAME_SIZE];
     char detail[512];
-    snprintf(name, sizeof name, "cuda %d", ordinal);
+    cuda_name(name, (uint32_t)ordinal);
 
     struct cudaDeviceProp gpu;
     cudaError_t failure = cudaGetDeviceProperties(&gpu, ordinal);
@@ -201,7 +274,7 @@ static void describe_gpu(int ordinal, weir_device_visitor *visit, void *context)
         visit(context, &(weir_device_info){name, false, reason_for(failure)});
         return;
     }
-    bool usable = 10 * gpu.major + gpu.minor >= 75;
+    const bool usable = !cuda_is_too_old((uint32_t)ordinal);
     snprintf(detail, sizeof detail, "%s, compute capability %d.%d, %.0f GiB%s", gpu.name, gpu.major,
              gpu.minor, (double)gpu.totalGlobalMem / (1 << 30),
              !usable                                   ? "; weir needs 7.5 or more"

@@ -2,6 +2,8 @@
 #ifndef PIPELINE_DEVICE_CUDA_H
 #define PIPELINE_DEVICE_CUDA_H
 
+#include <stdio.h>
+
 #include "pipeline/device/device.h"
 
 enum cuda_step {
@@ -17,6 +19,7 @@ struct cuda_options {
     uint32_t number; /* as CUDA counts them */
     uint32_t streams;
     size_t batch_size; /* to allocate for at the start; buffers grow for a larger batch */
+    bool *is_full; /* or NULL; set if it fails for lack of memory, or as another process owns it */
 
     /* For benchmarks and tests. */
     bool leaves_unsorted;
@@ -24,7 +27,12 @@ struct cuda_options {
     double *step_seconds; /* CUDA_STEPS sums for each stream, or NULL */
 };
 
-/* It leaves the calling thread's current GPU as it was. */
+static inline void cuda_name(char name[DEVICE_NAME_SIZE], uint32_t number)
+{
+    snprintf(name, DEVICE_NAME_SIZE, "cuda %u", number);
+}
+
+/* It leaves the calling thread's current GPU as it was, as does all that opens, closes or pins. */
 weir_status cuda_open(struct device **device, const struct rabin *rabin,
                       const struct cuda_options *options, weir_error *error);
 

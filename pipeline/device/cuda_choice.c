@@ -17,12 +17,12 @@ uint32_t cuda_other_users(uint32_t number)
     return users > 0 && gpu_is_open(number) ? users - 1 : users;
 }
 
-static bool is_too_old(int number)
+bool cuda_is_too_old(uint32_t number)
 {
     int major = 0;
     int minor = 0;
-    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, number);
-    cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, number);
+    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, (int)number);
+    cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, (int)number);
     return 10 * major + minor < 75;
 }
 
@@ -35,7 +35,7 @@ static struct gpu_list choose_among(uint32_t count, bool wants_all)
     enum gpu_state states[MOST_GPUS_SEEN];
     for (uint32_t i = 0; i < count; i++) {
         const bool is_chosen = has_current && i == current;
-        if (is_too_old((int)i))
+        if (cuda_is_too_old(i))
             states[i] = GPU_TOO_OLD;
         else
             states[i] = !is_chosen && cuda_other_users(i) > 0 ? GPU_BUSY : GPU_FREE;

@@ -65,8 +65,7 @@ weir_status cuda_check(cudaError_t failure, const char *action, weir_error *erro
 /* The same for the outcome of a batch's trip. */
 weir_status cuda_end_trip(struct cuda_stream *stream, cudaError_t failure, weir_error *error);
 
-/* Makes the device the thread's current GPU, and finds the batch's stream. */
-cudaError_t cuda_enter(struct device *device, const weir_batch *batch, struct cuda_stream **stream);
+struct cuda_stream *cuda_stream_of(struct device *device, const weir_batch *batch);
 
 /* As in struct device_ops. */
 cudaError_t cuda_stream_fingerprint(struct cuda_stream *stream, weir_batch *batch);

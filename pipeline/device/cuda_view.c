@@ -16,18 +16,15 @@ static cudaError_t upload(struct cuda_stream *stream, weir_batch *batch, weir_vi
 weir_status cuda_upload(struct device *device, weir_batch *batch, weir_view *view,
                         weir_error *error)
 {
-    struct cuda_stream *stream;
-    const cudaError_t failure = cuda_enter(device, batch, &stream);
-    return cuda_end_trip(stream, failure ? failure : upload(stream, batch, view), error);
+    struct cuda_stream *stream = cuda_stream_of(device, batch);
+    return cuda_end_trip(stream, upload(stream, batch, view), error);
 }
 
 weir_status cuda_reserve_shelf(struct device *device, weir_batch *batch, enum shelf shelf,
                                size_t size, void **host, void **remote, weir_error *error)
 {
-    struct cuda_stream *stream;
-    cudaError_t failure = cuda_enter(device, batch, &stream);
-    if (failure == cudaSuccess)
-        failure = cuda_reserve(&stream->host_shelves[shelf], ON_HOST, size);
+    struct cuda_stream *stream = cuda_stream_of(device, batch);
+    cudaError_t failure = cuda_reserve(&stream->host_shelves[shelf], ON_HOST, size);
     if (failure == cudaSuccess)
         failure = cuda_reserve(&stream->shelves[shelf], ON_DEVICE, size);
     *host = stream->host_shelves[shelf].memory;
@@ -55,16 +52,14 @@ static void begin_copy(struct cuda_stream *stream, const weir_batch *batch, enum
 weir_status cuda_copy_shelf(struct device *device, weir_batch *batch, enum shelf shelf, size_t size,
                             enum copy_way way, weir_error *error)
 {
-    struct cuda_stream *stream;
-    cudaError_t failure = cuda_enter(device, batch, &stream);
+    struct cuda_stream *stream = cuda_stream_of(device, batch);
     void *host = stream->host_shelves[shelf].memory;
     void *remote = stream->shelves[shelf].memory;
-    if (failure == cudaSuccess)
-        begin_copy(stream, batch, shelf, way);
-    if (failure == cudaSuccess && way == TO_HOST)
-        failure = cudaMemcpyAsync(host, remote, size, cudaMemcpyDeviceToHost, stream->stream);
-    else if (failure == cudaSuccess)
-        failure = cudaMemcpyAsync(remote, host, size, cudaMemcpyHostToDevice, stream->stream);
+    begin_copy(stream, batch, shelf, way);
+    const cudaError_t failure =
+        way == TO_HOST
+            ? cudaMemcpyAsync(host, remote, size, cudaMemcpyDeviceToHost, stream->stream)
+            : cudaMemcpyAsync(remote, host, size, cudaMemcpyHostToDevice, stream->stream);
     if (failure == cudaSuccess && way == TO_DEVICE)
         cuda_stream_begin(stream, batch, UNIT_KERNEL, batch->job->stages[batch->stage].name,
                           "kernel");
@@ -73,9 +68,7 @@ weir_status cuda_copy_shelf(struct device *device, weir_batch *batch, enum shelf
 
 weir_status cuda_wait(struct device *device, weir_batch *batch, weir_error *error)
 {
-    struct cuda_stream *stream;
-    const cudaError_t failure = cuda_enter(device, batch, &stream);
-    return cuda_end_trip(
-        stream, cuda_timing_collect(&stream->timing, failure ? failure : cuda_stream_wait(stream)),
-        error);
+    struct cuda_stream *stream = cuda_stream_of(device, batch);
+    return cuda_end_trip(stream, cuda_timing_collect(&stream->timing, cuda_stream_wait(stream)),
+                         error);
 }

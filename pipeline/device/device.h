@@ -21,10 +21,15 @@ enum shelf {
     SHELVES = SHELF_ATTACHMENTS + WEIR_MAX_STAGES,
 };
 
+enum { DEVICE_NAME_SIZE = 16 };
+
 enum copy_way { TO_DEVICE, TO_HOST };
 
 /* A step on a batch is taken on batch->stream, which one thread uses. */
 struct device_ops {
+    /* Optional. A stream's thread calls it once, before any work. A failure gives the GPU up. */
+    weir_status (*adopt_thread)(struct device *device, weir_error *error);
+
     /* Only a GPU has these three. They prepare host memory for every GPU to copy from and to. */
     weir_status (*pin)(struct device *device, void *memory, size_t size, weir_error *error);
     void (*unpin)(struct device *device, void *memory);
@@ -65,7 +70,7 @@ struct device_ops {
 /* The start of each device's own structure. */
 struct device {
     const struct device_ops *ops;
-    char name[16];
+    char name[DEVICE_NAME_SIZE];
     uint32_t streams; /* of a GPU. Each has a thread of its own, which mostly sleeps */
 
     /* As in weir_device_use. */

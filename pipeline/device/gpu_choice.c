@@ -19,28 +19,59 @@ struct gpu_list gpu_choose(const enum gpu_state *states, uint32_t count, bool wa
 }
 
 /* `function` is the address of a pointer to one, which ISO C will not convert from dlsym's. */
-static bool find(void *library, const char *name, void *function)
+static bool as_function(void *address, void *function)
 {
-    void *address = library ? dlsym(library, name) : NULL;
     memcpy(function, (const void *)&address, sizeof address);
     return address != NULL;
 }
 
-/* Whoever loaded the driver keeps it loaded. Its calls, and NVML's, give 0 for success. */
-static bool find_in_driver(const char *name, void *function)
+static bool find(void *library, const char *name, void *function)
 {
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    const bool is_found = find(driver, name, function);
-    if (driver)
+    return as_function(library ? dlsym(library, name) : NULL, function);
+}
+
+struct driver_call {
+    const char *name;
+    void *_Atomic address; /* once it is found */
+};
+
+/* Whoever loaded the driver keeps it loaded. Its calls, and NVML's, give 0 for success. */
+static bool find_in_driver(struct driver_call *call, void *function)
+{
+    void *address = call->address;
+    void *driver = address ? NULL : dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (driver) {
+        call->address = address = dlsym(driver, call->name);
         dlclose(driver);
-    return is_found;
+    }
+    return as_function(address, function);
+}
+
+struct gpu_context *gpu_save_context(void)
+{
+    static struct driver_call call = {.name = "cuCtxGetCurrent"};
+    int (*get_current)(struct gpu_context * *context);
+    struct gpu_context *context = NULL;
+    return find_in_driver(&call, (void *)&get_current) && get_current(&context) == 0 ? context
+                                                                                     : NULL;
+}
+
+void gpu_restore_context(struct gpu_context *context)
+{
+    static struct driver_call call = {.name = "cuCtxSetCurrent"};
+    int (*set_current)(struct gpu_context * context);
+    if (context != gpu_save_context() && find_in_driver(&call, (void *)&set_current))
+        set_current(context);
 }
 
 bool gpu_current(uint32_t *number)
 {
+    static struct driver_call call = {.name = "cuCtxGetDevice"};
     int (*get_device)(int *device);
     int device = 0;
-    if (!find_in_driver("cuCtxGetDevice", (void *)&get_device) || get_device(&device) != 0)
+    /* Asking with no context is an error, which NVIDIA's checker reports. */
+    if (!gpu_save_context() || !find_in_driver(&call, (void *)&get_device) ||
+        get_device(&device) != 0)
         return false;
     *number = (uint32_t)device;
     return true;
@@ -48,10 +79,11 @@ bool gpu_current(uint32_t *number)
 
 bool gpu_is_open(uint32_t number)
 {
+    static struct driver_call call = {.name = "cuDevicePrimaryCtxGetState"};
     int (*get_state)(int device, unsigned *flags, int *is_active);
     unsigned flags = 0;
     int is_active = 0;
-    return find_in_driver("cuDevicePrimaryCtxGetState", (void *)&get_state) &&
+    return find_in_driver(&call, (void *)&get_state) &&
            get_state((int)number, &flags, &is_active) == 0 && is_active;
 }
 

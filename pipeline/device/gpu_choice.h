@@ -16,6 +16,11 @@ enum gpu_state { GPU_FREE, GPU_BUSY, GPU_TOO_OLD };
 /* The first GPU in the best state that any has, or all those in it. */
 struct gpu_list gpu_choose(const enum gpu_state *states, uint32_t count, bool wants_all);
 
+/* The thread's current context, or NULL for none. The runtime cannot restore none: cudaSetDevice(0)
+ * would open that GPU. */
+struct gpu_context *gpu_save_context(void);
+void gpu_restore_context(struct gpu_context *context);
+
 /* Whether a GPU is current in this thread, as after cudaSetDevice. It never starts CUDA. */
 bool gpu_current(uint32_t *number);
 

@@ -6,6 +6,17 @@
 #include "pipeline/device/cpu.h"
 #include "tests/support/check.h"
 
+static _Thread_local const struct device *current_gpu;
+
+static weir_status adopt_thread(struct device *device, weir_error *error)
+{
+    (void)error;
+    if (current_gpu)
+        ((struct fake_device *)device)->was_misused = true;
+    current_gpu = device;
+    return WEIR_OK;
+}
+
 static weir_status pin(struct device *device, void *memory, size_t size, weir_error *error)
 {
     (void)memory, (void)size;
@@ -32,7 +43,10 @@ static void unpin(struct device *device, void *memory)
 
 static struct fake_stream *stream_of(struct device *device, const weir_batch *batch)
 {
-    return &((struct fake_device *)device)->streams[batch->stream];
+    struct fake_device *fake = (struct fake_device *)device;
+    if (device->streams > 0 && current_gpu != device)
+        fake->was_misused = true;
+    return &fake->streams[batch->stream];
 }
 
 static void take_time(struct fake_device *fake, struct fake_stream *stream, uint64_t seed)
@@ -169,6 +183,7 @@ static void close_fake(struct device *device)
 void fake_device_init(struct fake_device *fake, uint32_t streams)
 {
     static const struct device_ops ops = {
+        .adopt_thread = adopt_thread,
         .pin = pin,
         .unpin = unpin,
         .is_pinned = is_pinned,
