@@ -12,9 +12,12 @@
 #include "io/filter.h"
 #include "io/piece.h"
 
-enum { STREAM_ROOM = 16384, MAX_STORE_BLOCK = 1 << 30 };
+enum {
+    STREAM_ROOM = 16384,
+    STORE_ROOM = 512, /* so few that they are listed from the nearest cache */
+};
 
-/* What one call of `read` gave, up to any packet that is refused. */
+/* What one call of `read` gave. */
 struct reading {
     weir_packet *packets;
     uint64_t first;
@@ -71,12 +74,12 @@ static void read_packets(const struct feed *feed, struct reading *reading, size_
                   reading->count, room);
         reading->count = 0;
     }
-    refuse_flaws(reading);
 }
 
 /* Kernels read around the packets, so those at the very edges of the memory are copied. */
-static struct cutting cutting_of(const struct feed *feed, size_t batch_size)
+static struct cutting cutting_of(const struct feed *feed)
 {
+    const size_t batch_size = feed->source.batch_size;
     const uint8_t *memory = feed->given.memory;
     if (feed->given.memory_size <= 2 * BLOCK_PADDING)
         return (struct cutting){.batch_size = batch_size};
@@ -84,15 +87,18 @@ static struct cutting cutting_of(const struct feed *feed, size_t batch_size)
                             feed->given.memory_size - 2 * BLOCK_PADDING, false};
 }
 
-/* Its packets have been checked, so cutting cannot fail. */
-static struct piece next_piece(const struct feed *feed, const struct reading *reading, size_t first,
-                               size_t batch_size)
+/* How many of them the block can take within that weight. An empty one takes at least one. */
+static uint32_t count_fitting(const struct block *block, const weir_packet *packets, size_t count,
+                              size_t most_weight)
 {
-    const struct cutting cutting = cutting_of(feed, batch_size);
-    struct piece piece;
-    weir_error error;
-    piece_cut(&piece, &cutting, reading->packets, first, reading->count, &error);
-    return piece;
+    size_t weight = piece_weight(block);
+    uint32_t fitting = 0;
+    for (; fitting < count; fitting++) {
+        weight += packets[fitting].length + PACKET_WEIGHT;
+        if (weight > most_weight && block->packets.count + fitting > 0)
+            break;
+    }
+    return fitting;
 }
 
 static weir_status compile(struct feed *feed, uint16_t link_type,
@@ -138,6 +144,7 @@ static bool has_packets(struct feed *feed)
     latest->count = feed->taken = 0;
     if (!feed->source.is_stopped)
         read_packets(feed, latest, STREAM_ROOM);
+    refuse_flaws(latest);
     feed->has_ended = latest->count == 0 || latest->fault.status != WEIR_OK;
     feed->source.was_stopped_early =
         latest->count == 0 && latest->fault.status == WEIR_OK && feed->source.is_stopped;
@@ -148,17 +155,20 @@ static void fill_from_stream(weir_source *source, struct block *block, uint64_t 
 {
     (void)sequence;
     struct feed *feed = (struct feed *)source;
-    has_packets(feed);
-    struct piece piece = next_piece(feed, &feed->latest, feed->taken, source->batch_size);
-    piece_fill(block, &piece);
-    feed->taken += piece.count;
-
-    /* Packets at hand are not held up by a call that may wait. */
-    while (!feed->given.interrupt && feed->taken == feed->latest.count && has_packets(feed)) {
-        piece = next_piece(feed, &feed->latest, 0, source->batch_size);
-        if (piece_append(block, &piece))
-            feed->taken = piece.count;
+    const struct cutting cutting = cutting_of(feed);
+    piece_fill(block, &(struct piece){0});
+    while (!block->is_last && has_packets(feed)) {
+        const weir_packet *packets = feed->latest.packets + feed->taken;
+        const uint32_t count =
+            count_fitting(block, packets, feed->latest.count - feed->taken, source->batch_size);
+        if (!piece_add_in_place(block, &cutting, packets, count))
+            piece_add_copies(block, &cutting, packets, count);
+        feed->taken += count;
+        /* Packets at hand are not held up by a call that may wait. */
+        if (feed->taken < feed->latest.count || feed->given.interrupt)
+            break;
     }
+    piece_finish(block, &cutting);
     apply_filter(feed, block);
     block->is_last |= feed->has_ended && feed->taken == feed->latest.count;
     if (block->is_last && feed->latest.fault.status != WEIR_OK)
@@ -170,30 +180,47 @@ static void fill_from_stream(weir_source *source, struct block *block, uint64_t 
 static size_t packets_in_block(const struct feed *feed)
 {
     const uint64_t mean = MIN(feed->given.bytes / feed->given.packets, WEIR_MAX_RECORD);
-    const size_t budget = MIN(feed->source.batch_size, MAX_STORE_BLOCK / 4);
+    const size_t budget = MIN(feed->source.batch_size, MAX_BLOCK_WEIGHT / 4);
     return MAX((budget - budget / 16) / (mean + PACKET_WEIGHT), 1);
+}
+
+/* At once, since the next call may overwrite their bytes. */
+static void take_stored(struct block *block, const struct cutting *cutting, struct reading *reading)
+{
+    if (piece_add_in_place(block, cutting, reading->packets, (uint32_t)reading->count))
+        return;
+    refuse_flaws(reading);
+    const uint32_t count = count_fitting(block, reading->packets, reading->count, MAX_BLOCK_WEIGHT);
+    if (count < reading->count)
+        weir_fail(&reading->fault, WEIR_ERROR_ARGUMENT,
+                  "the feed's packets from %" PRIu64 " on are far longer than its mean; "
+                  "use a smaller batch size",
+                  reading->first - block->packets.count + 1);
+    piece_add_copies(block, cutting, reading->packets, count);
 }
 
 static void fill_from_store(weir_source *source, struct block *block, uint64_t sequence)
 {
     struct feed *feed = (struct feed *)source;
+    const struct cutting cutting = cutting_of(feed);
+    const uint64_t stated = feed->given.packets;
     const size_t most = packets_in_block(feed);
-    struct reading reading = {.first = MIN(sequence * most, feed->given.packets)};
-    const size_t room = MIN(most, feed->given.packets - reading.first);
-    if (room > 0 && (reading.packets = reallocarray(NULL, room, sizeof *reading.packets)))
-        read_packets(feed, &reading, room);
-    else if (room > 0)
-        weir_fail_errno(&reading.fault, "cannot read the feed");
+    weir_packet packets[STORE_ROOM];
+    struct reading reading = {packets, .first = MIN(sequence * most, stated)};
+    const uint64_t end = reading.first + MIN(most, stated - reading.first);
 
-    struct piece piece = next_piece(feed, &reading, 0, MAX_STORE_BLOCK);
-    if (piece.count < reading.count)
-        weir_fail(&reading.fault, WEIR_ERROR_ARGUMENT,
-                  "the feed's packets from %" PRIu64 " on are far longer than its mean; "
-                  "use a smaller batch size",
-                  reading.first + 1);
-    piece.is_last = reading.count < most || reading.first + room == feed->given.packets;
-    piece_fill(block, &piece);
-    free(reading.packets);
+    piece_fill(block, &(struct piece){0});
+    while (reading.first < end && reading.fault.status == WEIR_OK && !block->is_last) {
+        read_packets(feed, &reading, MIN(end - reading.first, STORE_ROOM));
+        if (reading.count == 0 && reading.fault.status == WEIR_OK)
+            weir_fail(&reading.fault, WEIR_ERROR_ARGUMENT,
+                      "the feed ended after %" PRIu64 " of the %" PRIu64 " packets that it states",
+                      reading.first, stated);
+        take_stored(block, &cutting, &reading);
+        reading.first += reading.count;
+    }
+    piece_finish(block, &cutting);
+    block->is_last |= end == stated;
     apply_filter(feed, block);
     if (reading.fault.status != WEIR_OK)
         piece_fail(block, &reading.fault);
@@ -249,7 +276,8 @@ weir_status weir_source_open_feed(weir_source **source, const weir_feed *feed, w
                    .is_sequential = is_stream,
                    .size = feed->bytes,
                    .memory = feed->memory,
-                   .memory_size = feed->memory_size},
+                   .memory_size = feed->memory_size,
+                   .keeps_to_cpu = feed->interrupt != NULL},
         .given = *feed,
         .filter_lock = PTHREAD_MUTEX_INITIALIZER,
     };

@@ -29,8 +29,27 @@ weir_status piece_cut(struct piece *piece, const struct cutting *cutting,
 
 void piece_fill(struct block *base, const struct piece *piece);
 
-/* Copies a piece after those that were copied to the block before. False if it does not fit. */
-bool piece_append(struct block *base, const struct piece *piece);
+/* A block can also be filled bit by bit: with an empty piece, then by these calls, and last by
+ * piece_finish. The caller sees to it that the block has room to list the packets. One that runs
+ * out of memory fails as by piece_fail. */
+enum { MAX_BLOCK_WEIGHT = 1 << 30 };
+
+static inline size_t piece_weight(const struct block *block)
+{
+    return block->input_bytes + (size_t)block->packets.count * PACKET_WEIGHT;
+}
+
+/* Checks and lists them in one pass. It adds none, and gives false, unless all are sound and in
+ * lent memory, as those before them are, and the block stays within MAX_BLOCK_WEIGHT. */
+bool piece_add_in_place(struct block *base, const struct cutting *cutting,
+                        const weir_packet *packets, uint32_t count);
+
+/* For packets that have been checked. Those before them are then copied too. */
+void piece_add_copies(struct block *base, const struct cutting *cutting, const weir_packet *packets,
+                      uint32_t count);
+
+/* Copies the packets after all, if they lie far apart. */
+void piece_finish(struct block *base, const struct cutting *cutting);
 
 /* The mask that the block's packets show. */
 uint8_t *piece_keep(struct block *base);

@@ -126,7 +126,7 @@ struct weir_source {
     void *memory;
     size_t memory_size;
     size_t batch_size; /* set as the run starts */
-    bool keeps_to_cpu; /* its blocks were cut with no thought of an upload, so no GPU may join */
+    bool keeps_to_cpu; /* no GPU may join: it is live, or its blocks were not cut for an upload */
 
     /* A live source has no capture header, but these, by each packet's interface number. */
     const struct live_input *live_inputs;

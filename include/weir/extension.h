@@ -99,18 +99,19 @@ typedef struct weir_feed {
     weir_status (*read)(void *context, uint64_t first, weir_packet *packets, size_t room,
                         size_t *count, weir_error *error);
     /* For a `read` that may wait, whose packets then never wait for a batch to fill. Called from
-     * any thread, perhaps more than once: from then on `read` must return at once. */
+     * any thread, perhaps more than once: from then on `read` must return at once. It must not
+     * wait itself. Such a feed is a live input, which the auto back end keeps on the CPU. */
     void (*interrupt)(void *context);
     const char *filter; /* as for a file, or NULL */
 
     /* If you state how many packets there are, and about how many bytes they hold, `read` is called
-     * on many threads at once, in any order, and a count below `room` ends the input. Otherwise
-     * it is called in order, one call at a time. */
+     * on many threads at once, in any order, and a count of 0 before the last packet is an error.
+     * Otherwise it is called in order, one call at a time. */
     uint64_t packets, bytes;
 
-    /* Optional. Packets that lie close together in this memory are read in place, and must last
-     * until the sink has had a later one, or the run ends. For CUDA a run pins it, unless it is
-     * pinned, so it must be writable. Other packets are copied. */
+    /* Optional. Packets in this memory must last until the sink has had a later one, or the run
+     * ends. Those that lie close together are read in place, and other packets are copied. For CUDA
+     * a run pins it, unless it is pinned, so it must be writable. */
     void *memory;
     size_t memory_size;
 } weir_feed;

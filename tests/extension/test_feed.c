@@ -7,12 +7,25 @@
 #include <sys/param.h>
 
 #include "io/memory.h"
+#include "io/source.h"
 #include "tests/extension/support_chain.h"
 #include "tests/support/analyses.h"
 #include "tests/support/judge.h"
 #include "tests/support/rewrite.h"
 
-enum style { STORE, LENT_STORE, STREAM, LENT_STREAM, FLEETING_STREAM, WAITING_STREAM, STYLES };
+enum style {
+    STORE,
+    LENT_STORE,
+    SHORT_STORE,
+    FLEETING_STORE,
+    STREAM,
+    LENT_STREAM,
+    FLEETING_STREAM,
+    WAITING_STREAM,
+    STYLES
+};
+
+enum { FEW = 3 };
 
 struct giver {
     const struct sample *sample;
@@ -21,9 +34,17 @@ struct giver {
     weir_status end_status; /* that it then returns */
     bool waits_at_end;
     uint64_t seed, given;
-    uint8_t *fleeting;
     sem_t interrupted;
 };
+
+/* Each call overwrites what this thread's last gave. */
+static void make_fleeting(weir_packet *packets, size_t count)
+{
+    static _Thread_local uint8_t buffers[FEW][1000];
+    for (size_t i = 0; i < count; i++)
+        if (packets[i].data && packets[i].length <= sizeof *buffers)
+            packets[i].data = memcpy(buffers[i], packets[i].data, packets[i].length);
+}
 
 static weir_status give(void *context, uint64_t first, weir_packet *packets, size_t room,
                         size_t *count, weir_error *error)
@@ -31,6 +52,8 @@ static weir_status give(void *context, uint64_t first, weir_packet *packets, siz
     struct giver *giver = context;
     const size_t left = giver->end - MIN(first, giver->end);
     *count = MIN(room, left);
+    if (giver->style == SHORT_STORE || giver->style == FLEETING_STORE)
+        *count = MIN(*count, 1 + first % FEW);
     if (giver->style >= STREAM) {
         const size_t burst = random_between(&giver->seed, 1, first % 3 ? 3 : 300);
         *count = giver->style == FLEETING_STREAM ? MIN(*count, 1) : MIN(*count, burst);
@@ -39,11 +62,9 @@ static weir_status give(void *context, uint64_t first, weir_packet *packets, siz
         giver->given += *count;
     }
     memcpy(packets, giver->sample->packets + first, *count * sizeof *packets);
-    if (giver->style == FLEETING_STREAM && *count > 0 && packets->data && packets->length < 1000) {
-        free(giver->fleeting);
-        giver->fleeting = malloc(packets->length);
-        packets->data = memcpy(giver->fleeting, packets->data, packets->length);
-    }
+    /* The store's others are in lent memory, so a batch has both kinds. */
+    if (giver->style == FLEETING_STREAM || (giver->style == FLEETING_STORE && first % 16 > 9))
+        make_fleeting(packets, *count);
     if (left == 0 && giver->waits_at_end)
         sem_wait(&giver->interrupted);
     if (giver->end_status != WEIR_OK && *count == left)
@@ -60,10 +81,9 @@ static struct giver giver;
 
 static weir_feed feed_of(const struct sample *sample, enum style style)
 {
-    free(giver.fleeting);
     giver = (struct giver){sample, style, sample->count, .seed = 3};
     sem_init(&giver.interrupted, 0, 0);
-    weir_feed feed = sample_feed(sample, style == LENT_STORE || style == LENT_STREAM);
+    weir_feed feed = sample_feed(sample, (style > STORE && style < STREAM) || style == LENT_STREAM);
     feed.context = &giver;
     feed.read = give;
     feed.interrupt = style == WAITING_STREAM ? interrupt : NULL;
@@ -159,6 +179,69 @@ static void lent_memory_is_read_in_place_and_never_beyond(void **state)
     memory_unmap(fenced, SIZE + 2 * PAGE);
 }
 
+static weir_status count_batches(void *context, const weir_results *results, const void *rendered,
+                                 size_t rendered_size, weir_error *error)
+{
+    size_t *counts = context;
+    counts[1]++;
+    return count_in_place(counts, results, rendered, rendered_size, error);
+}
+
+static void short_reads_fill_batches_in_place(void **state)
+{
+    (void)state;
+    enum { BATCH = 20000 };
+    uint64_t seed = 11;
+    struct sample sample = sample_make(seed, 3000, false);
+    weir_engine *engine = engine_for((struct target){WEIR_BACKEND_CPU, 0}, BATCH, &seed);
+    static const enum style styles[] = {SHORT_STORE, LENT_STREAM};
+    for (size_t i = 0; i < COUNT_OF(styles); i++) {
+        size_t counts[2] = {0};
+        weir_error error;
+        weir_source *source = open_feed(feed_of(&sample, styles[i]));
+        const weir_sink sink = {counts, .deliver = count_batches};
+        assert_ok(weir_engine_forward(engine, source, &sink, &error), &error);
+        assert_true(counts[0] > sample.count * 8 / 10);
+        assert_true(counts[1] <= (sample.size + sample.count * PACKET_WEIGHT) / BATCH * 9 / 8 + 2);
+        weir_source_close(source);
+    }
+    weir_engine_destroy(engine);
+    sample_free(&sample);
+}
+
+static void lent_packets_may_lie_in_any_order(void **state)
+{
+    (void)state;
+    uint64_t seed = 12;
+    struct sample sample = sample_make(seed, 2000, false);
+    /* First among their neighbours, so that they stay in place, and then far apart. */
+    for (uint32_t reach = 8; reach < 10000; reach *= 200) {
+        for (uint32_t i = 0; i + 1 < sample.count; i++) {
+            const uint32_t last = MIN(i + reach, (uint32_t)sample.count - 1);
+            weir_packet *other = &sample.packets[random_between(&seed, i, last)];
+            const weir_packet packet = *other;
+            *other = sample.packets[i];
+            sample.packets[i] = packet;
+        }
+        for (enum style style = 0; style < STYLES; style++) {
+            struct collection found = forward(feed_of(&sample, style), 20000);
+            assert_ok(found.status, &found.error);
+            assert_prefix(&found, &sample, sample.count);
+        }
+    }
+    sample_free(&sample);
+}
+
+static void a_feed_that_waits_keeps_to_the_cpu(void **state)
+{
+    (void)state;
+    for (enum style style = 0; style < STYLES; style++) {
+        weir_source *source = open_feed(feed_of(&(struct sample){0}, style));
+        assert_int_equal(source->keeps_to_cpu, style == WAITING_STREAM);
+        weir_source_close(source);
+    }
+}
+
 static void the_filter_and_the_limit_apply(void **state)
 {
     (void)state;
@@ -201,8 +284,11 @@ static void a_failure_or_an_early_end_follows_the_packets_before_it(void **state
             giver.end = ends[i / 2];
             giver.end_status = i % 2 ? WEIR_ERROR_DAMAGED : WEIR_OK;
             struct collection found = forward(feed, 5000);
-            assert_int_equal(found.status, giver.end_status);
-            if (found.status != WEIR_OK)
+            const bool falls_short = style < STREAM && giver.end_status == WEIR_OK;
+            assert_int_equal(found.status, falls_short ? WEIR_ERROR_ARGUMENT : giver.end_status);
+            if (falls_short)
+                assert_contains(found.error.message, "of the 500 packets that it states");
+            else if (found.status != WEIR_OK)
                 assert_string_equal(found.error.message, "the well is dry");
             assert_prefix(&found, &sample, giver.end);
         }
@@ -400,6 +486,9 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         TEST_EVERYWHERE(every_style_gives_the_same_results),
         TEST_EVERYWHERE(lent_memory_is_read_in_place_and_never_beyond),
+        cmocka_unit_test(short_reads_fill_batches_in_place),
+        cmocka_unit_test(lent_packets_may_lie_in_any_order),
+        cmocka_unit_test(a_feed_that_waits_keeps_to_the_cpu),
         cmocka_unit_test(the_filter_and_the_limit_apply),
         cmocka_unit_test(a_failure_or_an_early_end_follows_the_packets_before_it),
         cmocka_unit_test(bad_packets_are_named),
