@@ -17,7 +17,10 @@ struct timeline *timeline_create(void)
 
 void timeline_destroy(struct timeline *timeline)
 {
-    for (struct crew *crew = timeline ? timeline->totals.crews : NULL, *next; crew; crew = next) {
+    if (!timeline)
+        return;
+    trace_abandon(&timeline->trace);
+    for (struct crew *crew = timeline->totals.crews, *next; crew; crew = next) {
         next = crew->next;
         if (crew->owns_gpu)
             free(crew->gpu);

@@ -4,6 +4,7 @@
 #define PIPELINE_TIMELINE_TRACE_H
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 #include <weir/output.h>
 
@@ -12,15 +13,20 @@
 struct trace {
     weir_output *output; /* NULL unless it has started */
     uint64_t origin;     /* the time that it shows as 0 */
+    pthread_t writer;    /* so that the trace of a quiet run keeps up */
 
     pthread_mutex_t lock; /* guards the output and these */
-    bool has_events;
+    pthread_cond_t must_end;
+    LIST_HEAD(, page) pages;
+    bool has_events, is_ending;
     weir_error failure;
 };
 
 weir_status trace_start(struct trace *trace, weir_output *output, uint64_t now, weir_error *error);
 /* Once every page is closed. Gives the first failure to write. */
 weir_status trace_end(struct trace *trace, weir_error *error);
+/* The same, but it leaves the output alone. Accepts a trace that has not started. */
+void trace_abandon(struct trace *trace);
 
 /* Perfetto shows a group as a process, and a row as a thread. Both count from 1, and a row's number
  * is unique in the trace. */

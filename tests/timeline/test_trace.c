@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "tests/timeline/read_trace.h"
 #include "tests/timeline/simulation.h"
@@ -136,16 +137,25 @@ static void threads_lose_no_step(void **state)
     read_trace_free(&trace);
 }
 
+static bool holds(const char *path, const char *text)
+{
+    const struct bytes so_far = read_file(path);
+    const bool is_there = strstr((const char *)so_far.data, text) != NULL;
+    free(so_far.data);
+    return is_there;
+}
+
 static void a_quiet_run_is_written_as_it_goes(void **state)
 {
     (void)state;
     const struct tracing tracing = start_tracing(simulated_timeline(1));
     const struct workers workers = open_workers(tracing.timeline, NULL, "cpu", 1);
     for (uint64_t i = 0; i < 3; i++)
-        take_step(workers.tracks[0], (struct step){.kind = STEP_READ, .item = i}, i * 1000000, 5);
-    const struct bytes so_far = read_file(tracing.path.text);
-    assert_contains((const char *)so_far.data, "{\"number\":2}}");
-    free(so_far.data);
+        take_step(workers.tracks[0], (struct step){.kind = STEP_READ, .item = i}, i * 10, 5);
+    for (int naps = 0; !holds(tracing.path.text, "{\"number\":2}}"); naps++) {
+        assert_true(naps < 3000);
+        usleep(10000);
+    }
 
     weir_error error;
     assert_int_equal(timeline_end_trace(tracing.timeline, &error), WEIR_ERROR_ARGUMENT);
@@ -156,6 +166,17 @@ static void a_quiet_run_is_written_as_it_goes(void **state)
     struct read_trace trace = end_tracing(&tracing);
     assert_int_equal(trace.count, 3);
     read_trace_free(&trace);
+}
+
+static void a_trace_need_not_be_ended(void **state)
+{
+    (void)state;
+    weir_error error;
+    const struct tracing tracing = start_tracing(timeline_create());
+    work(tracing.timeline);
+    assert_ok(weir_output_close(tracing.output, true, &error), &error);
+    timeline_destroy(tracing.timeline);
+    assert_true(holds(tracing.path.text, "{\"number\":4999}}"));
 }
 
 static void a_failure_to_write_waits_for_the_end(void **state)
@@ -190,6 +211,7 @@ int main(void)
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(threads_lose_no_step),
         cmocka_unit_test(a_quiet_run_is_written_as_it_goes),
+        cmocka_unit_test(a_trace_need_not_be_ended),
         cmocka_unit_test(a_failure_to_write_waits_for_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
