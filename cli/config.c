@@ -174,6 +174,15 @@ static bool is_in_stage(const struct config *config)
     return config->options->command->id == RUN && config->section && config->section->id & STAGES;
 }
 
+/* A flag wins over the file, so the section of a stage that --stages leaves out is only checked. */
+static bool is_in_chosen_stage(const struct config *config)
+{
+    const struct options *options = config->options;
+    return is_in_stage(config) &&
+           (!option_is_flag(options, OPTION_STAGES) ||
+            options->given[OPTION_STAGES].value.stages.ids & config->section->id);
+}
+
 static bool store_value(struct config *config, const struct option_spec *spec, const char *value)
 {
     struct options *options = config->options;
@@ -182,7 +191,8 @@ static bool store_value(struct config *config, const struct option_spec *spec, c
     enum option_id id = is_input ? OPTION_READ : spec->id;
     bool has_flag =
         option_is_flag(options, id) || (is_input && option_is_flag(options, OPTION_INTERFACE));
-    bool applies = !config->section || config->section == options->command || is_in_stage(config);
+    bool applies =
+        !config->section || config->section == options->command || is_in_chosen_stage(config);
 
     unsigned *earlier = config->section ? &config->section_lines[id] : &config->top_lines[id];
     if (applies && *earlier > 0 && !is_input)

@@ -281,6 +281,20 @@ static void mistakes_name_their_line(void **state)
     }
 }
 
+static void the_flag_may_leave_out_a_stage_of_the_file(void **state)
+{
+    const struct mirrored *trace = *state;
+    static const char text[] = "stages = dedup, fingerprint\n[dedup]\nexplain = -\n"
+                               "[fingerprint]\nselect-bits = 6\nwrite = -\n";
+    const struct path config = scratch_file("both.ini", text, strlen(text));
+    const struct path reasons =
+        output_of("reasons.tsv", ARGS("dedup", "-r", trace->all.text, "--explain=-"));
+    const struct path found =
+        output_of("found.tsv", RUN_ON_TRACE("dedup", "--config", config.text));
+    expect_same_content(found.text, reasons.text);
+    run_ok(RUN_ON_TRACE("none", "--config", config.text));
+}
+
 static void flags_are_refused_likewise(void **state)
 {
     const struct mirrored *trace = *state;
@@ -330,6 +344,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(captures_rotate_and_fingerprints_do_not),
         cmocka_unit_test(sections_and_flags_describe_the_same_chain),
         cmocka_unit_test(mistakes_name_their_line),
+        cmocka_unit_test(the_flag_may_leave_out_a_stage_of_the_file),
         cmocka_unit_test(flags_are_refused_likewise),
         cmocka_unit_test(a_full_disk_for_one_stage_spares_the_older_file_of_another),
         cmocka_unit_test(the_example_runs),
