@@ -118,7 +118,7 @@ static void print_size_through_zstd(const struct checked_run *checked, uint64_t 
         checked, "size=$(zstd -q -1 -T0 <\"$2\" | wc -c) && echo \"{\\\"size\\\": $size}\"");
     const uint64_t size = stats_count(child.stats, "size");
     child_finish(child, false);
-    print_figure("  its output through zstd -1", (double)size / 1e6, "MB", "zstd -1 --long=31",
+    print_figure("the encoded file through zstd -1", (double)size / 1e6, "MB", "zstd -1 --long=31",
                  (double)zstd_size / 1e6);
     print_figure("  larger than that by", percent(size, zstd_size) - 100, "%", NULL, 0);
 }
@@ -131,19 +131,18 @@ void bench_codec_command(const char *weir)
                   (double)capture->totals.repeated_bytes / 1e9);
     const struct zstd_figures zstd =
         has_program("zstd") ? bench_zstd(capture) : (struct zstd_figures){0};
-    if (child_has_gpu()) {
-        const struct checked_run cuda = check_round_trip(weir, "--backend=cuda");
-        print_runs("encode with cuda", &cuda, false, zstd.encode_rate);
-    }
-
     const struct checked_run cpu = check_round_trip(weir, "--backend=cpu");
     print_runs("encode on all cores", &cpu, false, zstd.encode_rate);
+    print_runs("decode on all cores", &cpu, true, zstd.decode_rate);
     if (zstd.size > 0)
         print_size_through_zstd(&cpu, zstd.size);
-    print_runs("decode on all cores", &cpu, true, zstd.decode_rate);
     const cpu_set_t all = keep_to_cores(1);
     print_runs("encode on one core", &cpu, false, 0);
     print_runs("decode on one core", &cpu, true, zstd.decode_rate);
     confine_every_thread(&all);
+    if (child_has_gpu()) {
+        const struct checked_run cuda = check_round_trip(weir, "--backend=cuda");
+        print_runs("encode with cuda", &cuda, false, zstd.encode_rate);
+    }
     scratch_path(SCRATCH_OUTPUT);
 }

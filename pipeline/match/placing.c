@@ -16,7 +16,7 @@ enum {
 
 /* Nanoseconds for a byte, measured on Xeons with PCIe 5. The first three are shared among the
  * threads. */
-#define MATCHING_COST 0.35 /* on the CPU, beside the filter */
+#define MATCHING_COST 0.45 /* on the CPU, beside the filter */
 #define READING_COST 0.21
 #define FRAMING_COST 0.03
 #define CPU_SHARED_COST 0.035 /* of what the threads wait for together */
