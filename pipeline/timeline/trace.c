@@ -122,7 +122,8 @@ static void empty_page(struct page *page)
 {
     pthread_mutex_lock(&page->trace->lock);
     write_page(page);
-    page->unwritten = page->end = page->text;
+    page->unwritten = page->text;
+    page->end = page->text;
     pthread_mutex_unlock(&page->trace->lock);
 }
 

@@ -4,6 +4,7 @@
 #include "pipeline/device/gpu_opening.h"
 #include "pipeline/engine.h"
 #include "pipeline/run.h"
+#include "pipeline/tasks/tasks.h"
 #include "tests/extension/support.h"
 #include "tests/support/coding.h"
 #include "tests/support/fake_device.h"
@@ -142,6 +143,18 @@ static void cuda_goes_on_with_the_gpu_that_is_left(void **state)
     weir_engine_destroy(engine);
 }
 
+static void tasks_go_on_without_a_full_gpu(void **state)
+{
+    (void)state;
+    weir_error error;
+    weir_tasks *tasks;
+    weir_engine *engine = engine_on("f");
+    assert_ok(tasks_open(&tasks, engine_fleet(engine), WEIR_BACKEND_HYBRID, 1, &error), &error);
+    assert_ok(weir_tasks_close(tasks, &error), &error);
+    assert_left_out(engine, 1, "cuda 0", "out of memory");
+    weir_engine_destroy(engine);
+}
+
 static void encode_something(weir_engine *engine)
 {
     static uint8_t content[1 << 20];
@@ -217,6 +230,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(only_some_failures_stop_an_engine),
         cmocka_unit_test(hybrid_goes_on_without_a_full_gpu),
         cmocka_unit_test(cuda_goes_on_with_the_gpu_that_is_left),
+        cmocka_unit_test(tasks_go_on_without_a_full_gpu),
         cmocka_unit_test(auto_reports_the_full_gpu_that_it_wanted),
         TEST_ON("cuda_", the_programs_context_stays, WEIR_BACKEND_CUDA, 0),
     };
