@@ -7,17 +7,20 @@
 
 /* Times are in nanoseconds, and so rates are in GB/s. They were measured on PCIe 5. */
 enum {
-    TRIAL = 30000000,      /* before which the pace is mostly that of first touching memory */
+    SHORTEST_STRETCH = 30000000,
     TRIP_COST = 60000,     /* of a core's time, to send a batch to a GPU and wait for it */
     TRIP_INTERVAL = 40000, /* between batches, as the driver takes one call at a time */
     PINNING_RATE = 10,
 };
 
+/* The first stretches are slow from touching new memory, and any may be from a busy machine. */
+enum { DOUBTS_IF_LIKELY = 1, DOUBTS = 4 };
+
 #define LEAST_GAIN 0.05
 #define SIGHTING_RATE 8.0
 #define UNKNOWN_STAGE_RATE 0.3
 
-/* What the part so far would have taken with a GPU's help. */
+/* What the stretch would have taken with a GPU's help. */
 static double time_with_gpu(const struct progress *run)
 {
     const double elapsed = (double)run->elapsed;
@@ -30,12 +33,10 @@ static double time_with_gpu(const struct progress *run)
 
 bool gpu_will_pay(const struct progress *run)
 {
-    if (run->elapsed < TRIAL || run->bytes == 0)
+    if (run->bytes == 0)
         return false;
-    /* An input of unknown size is taken to be half read. */
     const double elapsed = (double)run->elapsed;
-    const double left =
-        run->size ? elapsed * ((double)run->size / (double)run->bytes - 1) : elapsed;
+    const double left = elapsed * (double)run->bytes_left / (double)run->bytes;
     const double start = (double)run->start_cost;
     const double saved = (left - start) * (1 - time_with_gpu(run) / elapsed);
     /* The CPU works on during the start, but more slowly, and the end of CUDA delays the exit. */
@@ -73,11 +74,15 @@ void joining_start(struct joining *joining, const struct job *job, uint32_t thre
                    size_t pool_size)
 {
     const uint64_t pinning = (pool_size + job->source->memory_size) / PINNING_RATE;
+    const uint32_t doubts = joining_is_likely(job) ? DOUBTS_IF_LIKELY : DOUBTS;
+    const uint64_t now = nanoseconds_now();
     *joining = (struct joining){
         .is_watching = joining_is_possible(job),
-        .start = nanoseconds_now(),
-        .progress = {.size = job->source->size,
-                     .threads = threads,
+        .doubts = doubts,
+        .first_doubts = doubts,
+        .run_start = now,
+        .stretch_start = now,
+        .progress = {.threads = threads,
                      .start_cost = pinning + (job->fleet->gpu_count ? 0 : GPU_START_NANOSECONDS)},
     };
 }
@@ -87,12 +92,23 @@ bool joining_note(struct joining *joining, const weir_batch *batch)
     if (!joining->is_watching)
         return false;
     struct progress *run = &joining->progress;
-    run->elapsed = nanoseconds_now() - joining->start;
     run->batches++;
     run->bytes += batch->block->input_bytes;
     run->movable += batch->effort.movable;
     run->reading += batch->job->source->is_sequential ? batch->effort.reading : 0;
     run->delivering += batch->effort.delivering;
-    joining->is_watching = !gpu_will_pay(run);
+
+    const uint64_t now = nanoseconds_now();
+    run->elapsed = now - joining->stretch_start;
+    if (run->elapsed < MAX(SHORTEST_STRETCH, (now - joining->run_start) / 8))
+        return false;
+    /* An input of unknown size is taken to be half read. */
+    const uint64_t size = batch->job->source->size;
+    joining->bytes_read += run->bytes;
+    run->bytes_left = size ? size - MIN(size, joining->bytes_read) : joining->bytes_read;
+    joining->doubts = gpu_will_pay(run) ? joining->doubts - 1 : joining->first_doubts;
+    joining->is_watching = joining->doubts > 0;
+    joining->stretch_start = now;
+    *run = (struct progress){.threads = run->threads, .start_cost = run->start_cost};
     return !joining->is_watching;
 }

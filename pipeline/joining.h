@@ -4,10 +4,10 @@
 
 #include "pipeline/job.h"
 
-/* A run so far. Times are in nanoseconds. */
+/* A stretch of a run. Times are in nanoseconds. */
 struct progress {
     uint64_t elapsed, batches, bytes;
-    uint64_t size; /* of the whole input, or 0 */
+    uint64_t bytes_left; /* after it */
     uint32_t threads;
     uint64_t movable;    /* the threads' time in steps that a GPU could take */
     uint64_t reading;    /* by one thread at a time */
@@ -19,7 +19,9 @@ bool gpu_will_pay(const struct progress *progress);
 
 struct joining {
     bool is_watching;
-    uint64_t start;
+    uint32_t doubts; /* the stretches that must yet show a gain, in a row, before it is believed */
+    uint32_t first_doubts;
+    uint64_t run_start, stretch_start, bytes_read;
     struct progress progress;
 };
 

@@ -18,15 +18,17 @@ struct slot *routing_dequeue(struct slot **queue)
     return slot;
 }
 
-/* Beside the CPU, the GPUs get a new batch only when they have a stream free for it, so that each
- * device takes as much as it can do. */
+/* Beside the CPU, the GPUs get a new batch only when they have room for it, so that each device
+ * takes as much as it can do. One waits for each stream, as a thread that sleeps wakes late on busy
+ * cores.
+ */
 static bool goes_to_gpus(const struct flow *flow, const struct slot *slot)
 {
     if (flow->streams_at_work == 0 || !job_wants_gpu(slot->batch))
         return false;
     if (!flow->cpu_works || flow->pacing.paces[PACE_OF_CPU].is_resting)
         return true;
-    return slot->state == FILLED && flow->gpu_load < flow->streams_at_work;
+    return slot->state == FILLED && flow->gpu_load < 2 * flow->streams_at_work;
 }
 
 void routing_send(struct flow *flow, struct slot *slot)

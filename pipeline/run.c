@@ -9,6 +9,7 @@
 
 enum {
     IN_PLACE_BATCH_SIZE = 1 << 20,
+    IN_PLACE_HYBRID_BATCH_SIZE = 8 << 20, /* so that the streams' threads wake less often */
 
     /* Spare batches let a thread work on while a slower one holds up the order. */
     BATCHES_ON_CPU = 4,
@@ -19,6 +20,7 @@ enum {
 /* Spare batches stop here. Each thread, and each stream, gets one however large they are. */
 #define SPARE_BUDGET_ON_CPU ((size_t)384 << 20)
 #define SPARE_BUDGET_WITH_STREAMS ((size_t)896 << 20)
+#define SPARE_BUDGET_HYBRID ((size_t)2560 << 20)
 
 /* Narrows the back end to what the stages can use. */
 static weir_status choose_backend(struct job *job, weir_error *error)
@@ -52,15 +54,18 @@ static uint32_t streams_of(const struct job *job)
 static uint32_t batches_for_each(const struct job *job, uint32_t threads, uint32_t streams,
                                  size_t footprint)
 {
-    uint64_t wanted = howmany(streams, threads);
+    const bool is_hybrid = streams > 0 && job->backend != WEIR_BACKEND_CUDA;
+    uint64_t wanted = howmany(is_hybrid ? 2 * streams : streams, threads);
     wanted += job->backend == WEIR_BACKEND_CUDA ? BATCHES_FILLING : BATCHES_ON_CPU;
     bool settles = false;
     for (uint32_t i = 0; i < job->stage_count; i++)
         settles |= job->stages[i].settle != NULL;
     wanted += settles ? BATCHES_SETTLING : 0;
     const uint64_t needed = howmany(streams + threads, threads);
-    const uint64_t affordable =
-        (streams ? SPARE_BUDGET_WITH_STREAMS : SPARE_BUDGET_ON_CPU) / footprint / threads;
+    size_t budget = streams ? SPARE_BUDGET_WITH_STREAMS : SPARE_BUDGET_ON_CPU;
+    if (job->backend == WEIR_BACKEND_HYBRID && !job->source->live_inputs)
+        budget = SPARE_BUDGET_HYBRID;
+    const uint64_t affordable = budget / footprint / threads;
     return (uint32_t)MAX(needed, MIN(wanted, affordable));
 }
 
@@ -76,10 +81,12 @@ static bool needs_one_thread(const struct job *job)
 static size_t choose_batch_size(const struct job *job, bool expects_gpus)
 {
     const weir_source *source = job->source;
-    if (expects_gpus)
-        return GPU_BATCH_SIZE;
     /* Packets that are read once where they lie need not fit in a cache. */
     const bool is_in_place = source->memory && !source->live_inputs && !source->is_sequential;
+    if (is_in_place && job->backend == WEIR_BACKEND_HYBRID)
+        return IN_PLACE_HYBRID_BATCH_SIZE;
+    if (expects_gpus)
+        return GPU_BATCH_SIZE;
     return is_in_place ? MAX(job->batch_size, IN_PLACE_BATCH_SIZE) : job->batch_size;
 }
 

@@ -4,6 +4,8 @@
 
 #include "kernels/packet/payload.h"
 
+enum { PACKETS_AHEAD = 16 };
+
 struct piece {
     const void *bytes;
     size_t size;
@@ -153,6 +155,8 @@ weir_status weir_batch_payloads(weir_batch *batch, const weir_span **payloads, w
     if (!spans)
         return weir_fail_errno(error, "cannot hold the bounds of a batch's payloads");
     for (uint32_t i = 0; !batch->has_payloads && i < packets->count; i++) {
+        if (i + PACKETS_AHEAD < packets->count)
+            __builtin_prefetch(packets->data + packets->offset[i + PACKETS_AHEAD] + 12);
         const struct span span =
             packet_payload(packets->data + packets->offset[i], packets->length[i],
                            link_kind_of(packets->link_type[i]));

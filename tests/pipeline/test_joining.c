@@ -1,4 +1,6 @@
 /* When `auto` brings in a GPU. */
+#include <unistd.h>
+
 #include "pipeline/joining.h"
 #include "tests/support/check.h"
 
@@ -14,7 +16,7 @@ static struct progress trial(double rate, double movable, uint64_t batch_size, u
         .elapsed = ELAPSED,
         .batches = bytes / batch_size,
         .bytes = bytes,
-        .size = size,
+        .bytes_left = size - bytes,
         .threads = THREADS,
         .movable = (uint64_t)(movable * THREADS * ELAPSED),
         .start_cost = GPU_START_NANOSECONDS,
@@ -53,16 +55,32 @@ static void it_does_not_pay_where_it_cannot_help(void **state)
     assert_false(pays(slow_pipe));
 }
 
-static void an_input_of_unknown_size_must_first_have_run_for_a_while(void **state)
+/* Notes batches of a slow stage until the GPU is called, and gives the nanoseconds that took. */
+static uint64_t time_until_called(uint64_t size)
+{
+    enum { BATCH_SIZE = 4 << 20, MICROSECONDS = 10000 };
+    struct fleet fleet = {.gpu_count = 1};
+    weir_source source = {.size = size, .is_sequential = true};
+    const struct job job = {&source, &fleet, .backend = WEIR_BACKEND_AUTO, .threads = 1};
+    weir_batch batch = {&job, .block = &(struct block){.input_bytes = BATCH_SIZE}};
+    struct joining joining;
+    joining_start(&joining, &job, 1, 0);
+    joining.progress.start_cost = GPU_START_NANOSECONDS;
+    do {
+        const uint64_t start = nanoseconds_now();
+        usleep(MICROSECONDS);
+        batch.effort.movable = nanoseconds_now() - start;
+    } while (!joining_note(&joining, &batch));
+    assert_false(joining_note(&joining, &batch));
+    return nanoseconds_now() - joining.run_start;
+}
+
+static void it_is_called_once_and_not_on_first_impressions(void **state)
 {
     (void)state;
-    struct progress run = trial(0.1, 0.95, 4 << 20, 0);
-    assert_false(pays(run));
-    run.elapsed *= 20;
-    run.batches *= 20;
-    run.bytes *= 20;
-    run.movable *= 20;
-    assert_true(pays(run));
+    alarm(60);
+    assert_true(time_until_called(1024 * GIB) > GPU_START_NANOSECONDS / 5);
+    assert_true(time_until_called(0) > GPU_START_NANOSECONDS);
 }
 
 int main(void)
@@ -70,7 +88,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_pays_for_slow_work_that_outlasts_its_start),
         cmocka_unit_test(it_does_not_pay_where_it_cannot_help),
-        cmocka_unit_test(an_input_of_unknown_size_must_first_have_run_for_a_while),
+        cmocka_unit_test(it_is_called_once_and_not_on_first_impressions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
