@@ -107,7 +107,8 @@ typedef struct weir_device_use {
     const char *fault; /* why it was given up, or NULL; valid until the next run */
 } weir_device_use;
 
-/* Device 0 is the CPU, and the GPUs that are open follow. False past the last. From any thread. */
+/* Device 0 is the CPU, then come the GPUs that are open, and those that could not be. False past
+ * the last. From any thread. */
 bool weir_engine_device_use(const weir_engine *engine, size_t index, weir_device_use *use);
 
 /* Accepts NULL. */
