@@ -169,6 +169,7 @@ static void fill_from_stream(weir_source *source, struct block *block, uint64_t 
             break;
     }
     piece_finish(block, &cutting);
+    piece_use_file_link_types(block);
     apply_filter(feed, block);
     block->is_last |= feed->has_ended && feed->taken == feed->latest.count;
     if (block->is_last && feed->latest.fault.status != WEIR_OK)
@@ -221,6 +222,7 @@ static void fill_from_store(weir_source *source, struct block *block, uint64_t s
     }
     piece_finish(block, &cutting);
     block->is_last |= end == stated;
+    piece_use_file_link_types(block);
     apply_filter(feed, block);
     if (reading.fault.status != WEIR_OK)
         piece_fail(block, &reading.fault);

@@ -126,7 +126,7 @@ static inline void list_packet(const struct columns *columns, uint32_t at, weir_
     columns->length[at] = packet.length;
     columns->wire_length[at] = packet.wire_length ? packet.wire_length : packet.length;
     columns->interface[at] = packet.interface;
-    columns->link_type[at] = link_type_of_dlt(packet.link_type);
+    columns->link_type[at] = packet.link_type;
     columns->direction[at] = packet.direction;
 }
 
@@ -310,6 +310,13 @@ void piece_finish(struct block *base, const struct cutting *cutting)
     }
     rebase(block, whole.base);
     base->data_end = whole.size;
+}
+
+void piece_use_file_link_types(struct block *base)
+{
+    uint16_t *link_type = ((struct piece_block *)base)->columns.link_type;
+    for (uint32_t i = 0, count = base->packets.count; i < count; i++)
+        link_type[i] = link_type_of_dlt(link_type[i]);
 }
 
 uint8_t *piece_keep(struct block *base)

@@ -51,6 +51,9 @@ void piece_add_copies(struct block *base, const struct cutting *cutting, const w
 /* Copies the packets after all, if they lie far apart. */
 void piece_finish(struct block *base, const struct cutting *cutting);
 
+/* For packets that may reach a capture file. A queue keeps the caller's, as bursts do. */
+void piece_use_file_link_types(struct block *base);
+
 /* The mask that the block's packets show. */
 uint8_t *piece_keep(struct block *base);
 
