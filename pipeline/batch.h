@@ -85,7 +85,7 @@ static inline void *batch_reserve(weir_batch *batch, uint32_t number, size_t hea
     if (room->memory && count <= room->capacity)
         return room->memory;
     free(room->memory);
-    room->capacity = count + count / 4;
+    room->capacity = count + count / 4 + 1;
     return room->memory = calloc(1, head + room->capacity * for_each_packet);
 }
 
