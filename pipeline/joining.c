@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "pipeline/run.h"
 #include "pipeline/stages/dedup.h"
 #include "pipeline/stages/fingerprint.h"
 
@@ -17,6 +18,7 @@ enum {
 enum { DOUBTS_IF_LIKELY = 1, DOUBTS = 4 };
 
 #define LEAST_GAIN 0.05
+#define SLOW_CORE_RATE 1.0 /* far under that of reading the input */
 #define SIGHTING_RATE 8.0
 #define UNKNOWN_STAGE_RATE 0.3
 
@@ -50,24 +52,38 @@ bool joining_is_possible(const struct job *job)
            !job->source->live_inputs && !job->source->keeps_to_cpu;
 }
 
-static double cost_of_a_byte(const struct job *job, const weir_stage *stage)
+static double cost_of_a_byte(const struct job *job, const weir_stage *stage, double unknown_cost)
 {
     if (is_fingerprint_stage(stage))
         return 1 / job->fleet->fingerprint_rate;
-    return 1 / (is_dedup_stage(stage) ? SIGHTING_RATE : UNKNOWN_STAGE_RATE);
+    return is_dedup_stage(stage) ? 1 / SIGHTING_RATE : unknown_cost;
 }
 
-bool joining_is_likely(const struct job *job)
+/* Whether, by its size, the work that a GPU could take will last for that many starts. */
+static bool looks_long(const struct job *job, double starts, double unknown_cost)
 {
     if (!joining_is_possible(job) || job->source->is_sequential)
         return false;
     double cost = 0;
     for (uint32_t i = 0; i < job->stage_count; i++)
-        cost += job->stages[i].cuda ? cost_of_a_byte(job, &job->stages[i]) : 0;
+        cost += job->stages[i].cuda ? cost_of_a_byte(job, &job->stages[i], unknown_cost) : 0;
     const double size =
         job->source->size || !job->source->memory ? (double)job->source->size : (double)UINT64_MAX;
-    return size * cost / job->threads > 2 * GPU_START_NANOSECONDS &&
+    return size * cost / job->threads > starts * (double)GPU_START_NANOSECONDS &&
            (job->fleet->gpu_count > 0 || job->fleet->has_driver());
+}
+
+bool joining_is_likely(const struct job *job)
+{
+    return looks_long(job, 2, 1 / UNKNOWN_STAGE_RATE);
+}
+
+bool joining_is_certain(const struct job *job)
+{
+    /* Lent memory must be pinned, which may take longer than the work. */
+    return !job->source->memory && job->batch_size >= GPU_BATCH_SIZE &&
+           job->fleet->fingerprint_rate < SLOW_CORE_RATE && job->gives_hits &&
+           looks_long(job, 4, 0);
 }
 
 void joining_start(struct joining *joining, const struct job *job, uint32_t threads,

@@ -31,6 +31,9 @@ bool joining_is_possible(const struct job *job);
 /* Before the run: whether that is likely enough to give it batches that suit a GPU. */
 bool joining_is_likely(const struct job *job);
 
+/* The same, where there is no need to measure first. */
+bool joining_is_certain(const struct job *job);
+
 void joining_start(struct joining *joining, const struct job *job, uint32_t threads,
                    size_t pool_size);
 
