@@ -141,7 +141,8 @@ static weir_status append(struct payloads *payloads, struct label label, const u
 }
 
 /* Submits the open chunk's whole units, and moves the rest to the next. The matcher's borders
- * then lie where they would in a full chunk, so the figures do not depend on when this is done. */
+ * then lie where they would in a full chunk, so no repeat is cut. The index may double at another
+ * place, which moves a few bytes. */
 static weir_status submit_early(struct payloads *payloads, weir_error *error)
 {
     struct chunk *chunk = payloads->open;

@@ -41,18 +41,27 @@ void host_ring_prepare(const struct host_ring *ring, uint64_t position, size_t s
         madvise(ring->bytes + page, HUGE_PAGE, MADV_POPULATE_WRITE);
 }
 
-void host_ring_write(const struct host_ring *ring, uint64_t position, const uint8_t *bytes,
-                     size_t size)
+ALWAYS_INLINE void write_with(void *(*copy)(void *, const void *, size_t),
+                              const struct host_ring *ring, uint64_t position, const uint8_t *bytes,
+                              size_t size)
 {
     struct iovec parts[2];
     host_ring_locate(ring, position, size, parts);
-    memcpy(parts[0].iov_base, bytes, parts[0].iov_len);
-    memcpy(parts[1].iov_base, bytes + parts[0].iov_len, parts[1].iov_len);
+    copy(parts[0].iov_base, bytes, parts[0].iov_len);
+    copy(parts[1].iov_base, bytes + parts[0].iov_len, parts[1].iov_len);
+}
+
+void host_ring_write(const struct host_ring *ring, uint64_t position, const uint8_t *bytes,
+                     size_t size)
+{
+    write_with(memcpy, ring, position, bytes, size);
 }
 
 /* A plain store would first read each line from memory, and then push a useful one out. */
-static void copy_past_caches(uint8_t *to, const uint8_t *from, size_t size)
+static void *copy_past_caches(void *destination, const void *source, size_t size)
 {
+    uint8_t *to = destination;
+    const uint8_t *from = source;
     size_t done = 0;
 #ifdef __SSE2__
     done = MIN(size, -(uintptr_t)to % sizeof(__m128i));
@@ -63,13 +72,11 @@ static void copy_past_caches(uint8_t *to, const uint8_t *from, size_t size)
     _mm_sfence(); /* or a lock would not order them */
 #endif
     memcpy(to + done, from + done, size - done);
+    return to;
 }
 
 void host_ring_stream(const struct host_ring *ring, uint64_t position, const uint8_t *bytes,
                       size_t size)
 {
-    struct iovec parts[2];
-    host_ring_locate(ring, position, size, parts);
-    copy_past_caches(parts[0].iov_base, bytes, parts[0].iov_len);
-    copy_past_caches(parts[1].iov_base, bytes + parts[0].iov_len, parts[1].iov_len);
+    write_with(copy_past_caches, ring, position, bytes, size);
 }

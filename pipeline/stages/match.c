@@ -56,11 +56,13 @@ static void make_plan(struct match_plan *plan, const struct match_run *run,
 }
 
 /* A GPU may have more memory than the host. */
-static uint64_t reach_for_standby(uint64_t reach, uint32_t select_bits)
+static uint64_t reach_for_standby(const struct match_run *run, uint64_t reach)
 {
+    const bool needs_ring = !byte_source_memory(run->job->source);
     const uint64_t available = memory_available();
     while (reach > WEIR_MIN_CACHE &&
-           reach + index_size(index_bits_for(reach, select_bits)) > available)
+           (needs_ring ? reach : 0) + index_size(index_bits_for(reach, run->options.select_bits)) >
+               available)
         reach /= 2;
     return reach;
 }
@@ -86,7 +88,7 @@ static weir_status start(void *context, weir_stage_plan *plan, weir_error *error
             fleet->gpus[0]->ops->open_matcher(fleet->gpus[0], &run->gpu_plan, &run->on_gpu, error);
         if (run->gpu_has_refused)
             return error->status;
-        reach = reach_for_standby(reach, run->options.select_bits);
+        reach = reach_for_standby(run, reach);
     }
     make_plan(&run->cpu_plan, run, plan, reach);
     run->cpu_plan.input = byte_source_memory(run->job->source);
