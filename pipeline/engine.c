@@ -25,6 +25,7 @@ struct weir_engine {
     uint64_t setting[SETTINGS]; /* as they were set */
     struct gpu_list gpus;
     bool has_gpu_list;
+    atomic_bool has_tasks;
 
     uint32_t threads;
     weir_isa isa;
@@ -230,8 +231,16 @@ static struct device *device_at(const weir_engine *engine, size_t index)
     return index <= fleet->gpu_count ? fleet->gpus[index - 1] : NULL;
 }
 
+void engine_note_tasks(weir_engine *engine, bool are_open)
+{
+    engine->has_tasks = are_open;
+}
+
 weir_status engine_start_afresh(weir_engine *engine, weir_error *error)
 {
+    if (engine->has_tasks)
+        return weir_fail(error, WEIR_ERROR_ARGUMENT,
+                         "the engine is in use until its tasks are closed");
     for (size_t counter = 0; counter < COUNTERS; counter++)
         counter_set(&engine->counters, (weir_counter)counter, 0);
     latencies_clear(&engine->counters.latencies);

@@ -20,6 +20,9 @@ size_t engine_batch_size(const weir_engine *engine);
 /* The settings and tables of its fingerprints, once it is active. */
 const struct rabin *engine_rabin(const weir_engine *engine);
 
+/* While tasks are open on it, it refuses to start afresh. */
+void engine_note_tasks(weir_engine *engine, bool are_open);
+
 /* Activates the engine, and clears its counters, its devices' and its timeline. */
 weir_status engine_start_afresh(weir_engine *engine, weir_error *error);
 

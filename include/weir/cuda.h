@@ -28,14 +28,15 @@ static inline weir_status weir_cuda_launched(weir_error *error)
     return weir_cuda_status(cudaGetLastError(), error);
 }
 
-/* A block gets more than 48 KiB only if its kernel has asked. It asks for all that there is, since
+/* A block gets more than 48 KiB, with its static memory, only if its kernel has asked. It asks for all that there is, since
  * other threads may be launching it with other sizes. */
-static inline void weir_cuda_allow_shared_memory(const void *function)
+static inline void weir_cuda_allow_shared_memory(const void *function, size_t size)
 {
     struct cudaFuncAttributes attributes;
     int gpu;
     int most;
     if (cudaFuncGetAttributes(&attributes, function) == cudaSuccess &&
+        size > (size_t)attributes.maxDynamicSharedSizeBytes &&
         cudaGetDevice(&gpu) == cudaSuccess &&
         cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu) == cudaSuccess)
         cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -52,8 +53,8 @@ static inline weir_status weir_cuda_launch(const weir_call *call, weir_error *er
         sizes[i].y = given[i]->y ? given[i]->y : 1;
         sizes[i].z = given[i]->z ? given[i]->z : 1;
     }
-    if (call->launch.shared_memory > 48 * 1024)
-        weir_cuda_allow_shared_memory(call->context);
+    if (call->launch.shared_memory > 0)
+        weir_cuda_allow_shared_memory(call->context, call->launch.shared_memory);
     const cudaError_t failure = cudaLaunchKernel(call->context, sizes[0], sizes[1], call->arguments,
                                                  call->launch.shared_memory, call->stream);
     cudaGetLastError(); /* or the thread's next launch would report it again */

@@ -90,10 +90,11 @@ weir_status weir_tasks_open(weir_tasks **tasks, weir_engine *engine, weir_error 
 weir_status weir_tasks_submit(weir_tasks *tasks, const weir_task_options *options, size_t count,
                               weir_task **handles, weir_error *error);
 
-/* Waits for every task. It gives the first failure since the last such wait. */
+/* Waits for every task. It gives the first failure that no earlier such wait gave. */
 weir_status weir_tasks_wait(weir_tasks *tasks, weir_error *error);
 
-/* Waits likewise, and frees the tasks whatever it returns. Accepts NULL. */
+/* Waits likewise, and frees the tasks even if one has failed. Accepts NULL. From a kernel or a
+ * callback it is refused, as waits are, and frees nothing. */
 weir_status weir_tasks_close(weir_tasks *tasks, weir_error *error);
 
 weir_task_state weir_task_get_state(const weir_task *task);

@@ -12,13 +12,6 @@
 /* Few, since the CPU copies the parts at the data's ends. */
 enum { PART_WINDOWS = 64 << 10 };
 
-/* Lives until its task ends. */
-struct held_parts {
-    void (*on_end)(void *context, const weir_error *failure);
-    void *context;
-    uint64_t block[];
-};
-
 void fingerprint_call_init(struct fingerprint_call *fingerprint, const weir_call *call)
 {
     const struct parts_shape shape =
@@ -139,23 +132,15 @@ static size_t raw_capacity(const weir_fingerprint_options *options, const struct
     return MAX(MIN(wanted, shape.bytes), RABIN_MIN_CAPACITY);
 }
 
-static void free_parts(void *context, const weir_error *failure)
-{
-    struct held_parts *held = context;
-    if (held->on_end)
-        held->on_end(held->context, failure);
-    free(held);
-}
-
 static weir_status submit(weir_tasks *tasks, const weir_fingerprint_options *options,
-                          struct parts_shape shape, struct held_parts *held, weir_task **handle,
+                          struct parts_shape shape, void *block, weir_task **handle,
                           weir_error *error)
 {
     const weir_engine *engine = tasks_engine(tasks);
     const size_t raw_hits = raw_capacity(options, engine_rabin(engine), shape);
     const weir_argument arguments[FINGERPRINT_ARGUMENTS] = {
         [FINGERPRINT_SHAPE] = {WEIR_SCALAR, &shape, sizeof shape},
-        [FINGERPRINT_PARTS] = {WEIR_IN, held->block, parts_size(shape)},
+        [FINGERPRINT_PARTS] = {WEIR_IN, block, parts_size(shape)},
         [FINGERPRINT_DATA] = {WEIR_IN, options->data, options->size},
         [FINGERPRINT_HITS] = {WEIR_OUT, options->hits, options->hit_capacity * sizeof(weir_hit)},
         [FINGERPRINT_HIT_COUNT] = {WEIR_OUT, options->hit_count, sizeof(weir_hit_count)},
@@ -170,15 +155,17 @@ static weir_status submit(weir_tasks *tasks, const weir_fingerprint_options *opt
         .arguments = arguments,
         .argument_count = FINGERPRINT_ARGUMENTS,
         .priority = options->priority,
-        .on_end = free_parts,
-        .context = held,
+        .on_end = options->on_end,
+        .context = options->context,
     };
-    return weir_tasks_submit(tasks, &task, 1, handle, error);
+    return tasks_submit_owning(tasks, &task, block, handle, error);
 }
 
 weir_status weir_tasks_fingerprint(weir_tasks *tasks, const weir_fingerprint_options *options,
                                    weir_task **handle, weir_error *error)
 {
+    if (handle)
+        *handle = NULL;
     const uint32_t whole[] = {0, (uint32_t)options->size};
     weir_fingerprint_options ranged = *options;
     if (!options->offset && !options->length && !options->link_type && options->count == 0) {
@@ -191,16 +178,11 @@ weir_status weir_tasks_fingerprint(weir_tasks *tasks, const weir_fingerprint_opt
 
     const struct rabin *rabin = engine_rabin(tasks_engine(tasks));
     const struct parts_shape shape = list_parts(&ranged, rabin->settings.window, (struct parts){0});
-    struct held_parts *held = malloc(sizeof *held + parts_size(shape));
-    if (!held)
+    void *block = malloc(parts_size(shape));
+    if (!block)
         return weir_fail_errno(error, "cannot list the ranges to fingerprint");
-    *held = (struct held_parts){options->on_end, options->context};
-    const struct parts parts = parts_in(held->block, shape);
+    const struct parts parts = parts_in(block, shape);
     *parts.tables = rabin->tables;
     list_parts(&ranged, rabin->settings.window, parts);
-
-    const weir_status status = submit(tasks, &ranged, shape, held, handle, error);
-    if (status != WEIR_OK)
-        free(held);
-    return status;
+    return submit(tasks, &ranged, shape, block, handle, error);
 }

@@ -53,6 +53,8 @@ static weir_status check_sort(const weir_sort_options *options, weir_error *erro
 weir_status weir_tasks_sort(weir_tasks *tasks, const weir_sort_options *options, weir_task **handle,
                             weir_error *error)
 {
+    if (handle)
+        *handle = NULL;
     if (check_sort(options, error))
         return error->status;
     const struct sort_shape shape = {(uint32_t)options->count, (uint32_t)options->key_size,

@@ -1,19 +1,31 @@
 #include "pipeline/device/cuda_runner.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "pipeline/device/cuda_runner_staging.h"
 
-/* The rest of the free memory is for kernels' own needs, and for other processes. */
-enum { POOLED_PERCENT = 80 };
+enum {
+    POOLED_PERCENT = 80, /* the rest is for kernels' own needs, and for other processes */
+    TIMED_COPIES = 16,   /* one errand in this many, since each event idles the link */
+};
 
 struct cuda_runner {
     struct runner runner;
     int ordinal;
+    /* By way, for all lanes. An event waits on the copy engine that its stream used last, so a
+     * stream that copied both ways would hold uploads up behind downloads. */
+    struct link {
+        cudaStream_t stream;
+        pthread_mutex_t lock; /* keeps a copy and its event together */
+    } links[2];
     uint32_t lane_count;
     struct lane {
-        struct cuda_stream stream;
+        struct cuda_stream stream; /* for kernels */
+        cudaStream_t latest;       /* that its errand has used, or NULL */
+        cudaEvent_t handover;
         struct staging staging;
+        uint32_t copies[2];
     } lanes[];
 };
 
@@ -33,27 +45,75 @@ static void release(struct runner *runner, void *memory)
     cudaFree(memory);
 }
 
-static cudaError_t queue_copies(struct lane *lane, const struct errand *errand, enum copy_way way)
+/* What is queued from now on comes after the errand's earlier steps. */
+static cudaError_t begin_step(struct lane *lane, const struct errand *errand, cudaStream_t stream,
+                              enum gpu_unit unit, bool is_timed)
 {
-    const struct transfers *copies = &errand->copies[way];
-    if (copies->count > 0)
-        cuda_timing_begin(&lane->stream.timing, lane->stream.stream, unit_of(way), errand->name,
-                          way == TO_DEVICE ? "upload" : "download");
-    for (size_t i = 0; i < copies->count; i++)
-        RETURN_IF_CUDA_FAILS(
-            staging_copy(&lane->staging, lane->stream.stream, way, &copies->items[i]));
+    static const char *const actions[] = {"upload", "kernel", "download"};
+    struct cuda_timing *timing = &lane->stream.timing;
+    if (lane->latest && lane->latest != stream)
+        RETURN_IF_CUDA_FAILS(cudaStreamWaitEvent(stream, lane->handover, 0));
+    lane->latest = stream;
+    timing->is_timing = is_timed || timing->trip.is_sampled;
+    cuda_timing_begin(timing, stream, unit, errand->name, actions[unit]);
     return cudaSuccess;
 }
 
-static weir_status queue_kernel(struct lane *lane, const struct errand *errand, weir_error *error)
+/* Only the last step's event can wake a thread, since that costs more. */
+static cudaError_t end_step(struct lane *lane, bool is_last)
 {
-    cuda_timing_begin(&lane->stream.timing, lane->stream.stream, UNIT_KERNEL, errand->name,
-                      "kernel");
-    errand->call->stream = lane->stream.stream;
+    cuda_timing_end(&lane->stream.timing, cudaSuccess);
+    return cudaEventRecord(is_last ? lane->stream.done : lane->handover, lane->latest);
+}
+
+static cudaError_t queue_copies_on(cudaStream_t stream, struct lane *lane,
+                                   const struct errand *errand, enum copy_way way)
+{
+    const struct transfers *copies = &errand->copies[way];
+    const bool is_timed = (lane->copies[way]++ + errand->stream) % TIMED_COPIES == 0;
+    RETURN_IF_CUDA_FAILS(begin_step(lane, errand, stream, unit_of(way), is_timed));
+    for (size_t i = 0; i < copies->count; i++)
+        RETURN_IF_CUDA_FAILS(staging_copy(&lane->staging, stream, way, &copies->items[i]));
+    return end_step(lane, way == TO_HOST || !errand->kernel);
+}
+
+/* Staging keeps a thread busy, so it stays on the lane's own stream. */
+static cudaError_t queue_copies(struct cuda_runner *cuda, struct lane *lane,
+                                const struct errand *errand, enum copy_way way)
+{
+    if (errand->copies[way].count == 0)
+        return cudaSuccess;
+    for (size_t i = 0; i < errand->copies[way].count; i++)
+        if (!errand->copies[way].items[i].is_pinned)
+            return queue_copies_on(lane->stream.stream, lane, errand, way);
+    struct link *link = &cuda->links[way];
+    pthread_mutex_lock(&link->lock);
+    const cudaError_t failure = queue_copies_on(link->stream, lane, errand, way);
+    pthread_mutex_unlock(&link->lock);
+    return failure;
+}
+
+static weir_status queue_kernel(const struct errand *errand, cudaStream_t stream, weir_error *error)
+{
+    errand->call->stream = stream;
     const weir_status status = errand->kernel->cuda(errand->call, error);
     /* In a program that shares our copy of the runtime, it may have left an error behind. */
     const cudaError_t failure = cudaGetLastError();
     return status != WEIR_OK ? status : cuda_check(failure, "the launch failed", error);
+}
+
+/* `status` is that of the kernel's function. */
+static cudaError_t queue_steps(struct cuda_runner *cuda, struct lane *lane,
+                               const struct errand *errand, weir_status *status, weir_error *error)
+{
+    RETURN_IF_CUDA_FAILS(queue_copies(cuda, lane, errand, TO_DEVICE));
+    if (errand->kernel) {
+        RETURN_IF_CUDA_FAILS(begin_step(lane, errand, lane->stream.stream, UNIT_KERNEL, true));
+        *status = queue_kernel(errand, lane->latest, error);
+        RETURN_IF_CUDA_FAILS(
+            end_step(lane, *status != WEIR_OK || errand->copies[TO_HOST].count == 0));
+    }
+    return *status == WEIR_OK ? queue_copies(cuda, lane, errand, TO_HOST) : cudaSuccess;
 }
 
 /* A kernel's function that fails is no fault of the GPU, unless the stream then fails too. */
@@ -65,24 +125,24 @@ static weir_status run(struct runner *runner, struct errand *errand, weir_error 
     weir_status status = WEIR_OK;
     cudaError_t failure = cudaSetDevice(cuda->ordinal);
     cuda_timing_start(timing, errand->track, errand->item);
-    cuda_timing_insist(timing);
-
+    lane->latest = NULL;
     if (failure == cudaSuccess)
-        failure = queue_copies(lane, errand, TO_DEVICE);
-    if (failure == cudaSuccess && errand->kernel)
-        status = queue_kernel(lane, errand, error);
-    if (failure == cudaSuccess && status == WEIR_OK)
-        failure = queue_copies(lane, errand, TO_HOST);
+        failure = queue_steps(cuda, lane, errand, &status, error);
     failure = staging_drain(&lane->staging, failure);
     if (failure == cudaSuccess)
-        failure = cuda_stream_wait(&lane->stream);
+        failure = cudaEventSynchronize(lane->stream.done);
 
     errand->is_lost = cuda_timing_collect(timing, failure) != cudaSuccess;
     for (size_t i = 0; i < timing->trip.step_count; i++) {
         const struct gpu_step *step = &timing->trip.steps[i];
         errand->periods[step->unit] = (struct period){step->begin, step->end};
     }
-    return errand->is_lost ? cuda_end_trip(&lane->stream, failure, error) : status;
+    if (!errand->is_lost)
+        return status;
+    /* Copies already queued must end before their buffers are used again. */
+    cudaStreamSynchronize(cuda->links[TO_DEVICE].stream);
+    cudaStreamSynchronize(cuda->links[TO_HOST].stream);
+    return cuda_end_trip(&lane->stream, failure, error);
 }
 
 static void close_runner(struct runner *runner)
@@ -91,7 +151,12 @@ static void close_runner(struct runner *runner)
     for (uint32_t i = 0; i < cuda->lane_count; i++) {
         staging_close(&cuda->lanes[i].staging);
         cuda_stream_close(&cuda->lanes[i].stream);
+        if (cuda->lanes[i].handover)
+            cudaEventDestroy(cuda->lanes[i].handover);
     }
+    for (size_t way = 0; way < 2; way++)
+        if (cuda->links[way].stream)
+            cudaStreamDestroy(cuda->links[way].stream);
     free(cuda);
 }
 
@@ -102,8 +167,13 @@ static cudaError_t start(struct cuda_runner *cuda)
     RETURN_IF_CUDA_FAILS(cudaSetDevice(cuda->ordinal));
     RETURN_IF_CUDA_FAILS(cudaMemGetInfo(&free_size, &total_size));
     cuda->runner.capacity = free_size / 100 * POOLED_PERCENT;
-    for (uint32_t i = 0; i < cuda->lane_count; i++)
-        RETURN_IF_CUDA_FAILS(cuda_stream_start(&cuda->lanes[i].stream, 0));
+    for (struct lane *lane = cuda->lanes; lane < cuda->lanes + cuda->lane_count; lane++) {
+        RETURN_IF_CUDA_FAILS(cuda_stream_start(&lane->stream, 0));
+        RETURN_IF_CUDA_FAILS(cudaEventCreateWithFlags(&lane->handover, cudaEventDisableTiming));
+    }
+    for (size_t way = 0; way < 2; way++)
+        RETURN_IF_CUDA_FAILS(
+            cudaStreamCreateWithFlags(&cuda->links[way].stream, cudaStreamNonBlocking));
     return cudaSuccess;
 }
 
@@ -117,6 +187,8 @@ weir_status cuda_runner_open(struct runner **runner, int ordinal, uint32_t strea
         return weir_fail_errno(error, "cannot use CUDA for tasks");
     cuda->runner.ops = &ops;
     cuda->ordinal = ordinal;
+    for (size_t way = 0; way < 2; way++)
+        pthread_mutex_init(&cuda->links[way].lock, NULL);
     cuda->lane_count = streams + 1;
 
     const weir_status status = cuda_check(start(cuda), "cannot use CUDA for tasks", error);

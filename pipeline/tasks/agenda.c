@@ -4,24 +4,17 @@
 
 #include "pipeline/tasks/choice.h"
 #include "pipeline/tasks/hosts.h"
+#include "pipeline/tasks/inbox.h"
 #include "pipeline/tasks/outlook.h"
 #include "pipeline/tasks/recruiting.h"
 #include "pipeline/tasks/residence.h"
 #include "pipeline/tasks/visit.h"
 
-static _Thread_local struct {
-    const weir_tasks *tasks;
-    const weir_task *ending;
-} calling;
+static _Thread_local const weir_tasks *calling;
 
 bool agenda_is_calling(const weir_tasks *tasks)
 {
-    return calling.tasks == tasks;
-}
-
-const weir_task *agenda_task_in_hand(const weir_tasks *tasks)
-{
-    return agenda_is_calling(tasks) ? calling.ending : NULL;
+    return calling == tasks;
 }
 
 static bool has_idle_worker(const struct team *team)
@@ -50,16 +43,24 @@ void agenda_rouse(weir_tasks *tasks)
     agenda_rouse_gpus(tasks);
 }
 
+void agenda_tell(weir_tasks *tasks, const weir_task *task)
+{
+    if (!task->failure || !task->failure->is_untold)
+        return;
+    if (inbox_empty(tasks)) /* those were submitted before */
+        agenda_rouse(tasks);
+    failure_tell(task->failure, tasks->submitted + 1);
+}
+
 static void call_back(weir_tasks *tasks, const weir_task *task)
 {
     weir_error error;
+    agenda_tell(tasks, task);
     agenda_rouse(tasks);
     tasks_unlock(tasks);
     if (task->failure)
         task_explain(task, &error);
-    calling.ending = task;
     task->on_end(task->context, task->failure ? &error : NULL);
-    calling.ending = NULL;
     tasks_lock(tasks);
 }
 
@@ -67,7 +68,7 @@ static void note_outputs(weir_tasks *tasks, const weir_task *task)
 {
     FOR_EACH_USE (use, task) {
         if (use->writes && task->failure)
-            damage_mark(&tasks->damage, use_range(use), task->failure, task->number);
+            damage_mark(&tasks->damage, use_range(use), task->failure);
         else if (use->writes)
             damage_mend(&tasks->damage, use_range(use));
     }
@@ -80,6 +81,7 @@ void agenda_end_task(weir_tasks *tasks, struct worker *worker, weir_task *task)
     note_outputs(tasks, task);
     if (task->failure && tasks->first_failure.status == WEIR_OK)
         task_explain(task, &tasks->first_failure);
+    free(task->owned);
     if (task->on_end)
         call_back(tasks, task);
 
@@ -109,7 +111,7 @@ static bool work_on_gpu(weir_tasks *tasks, struct worker *worker, struct gpu *gp
     }
     agenda_start_task(tasks, task);
     if (visit_gpu(tasks, worker, gpu, task)) {
-        worker->device->taken += !task->failure || task->is_cause;
+        worker->device->taken += !task->failure || !task->failure->cause;
         agenda_end_task(tasks, worker, task);
     } else if (task_is_doomed(task, &tasks->damage)) {
         agenda_end_task(tasks, worker, task);
@@ -143,7 +145,7 @@ static void regroup(void *context)
 static bool work(void *context, struct worker *worker)
 {
     weir_tasks *tasks = context;
-    calling.tasks = tasks;
+    calling = tasks;
     struct gpu *gpu = worker->team ? worker->team->own : NULL;
     if (gpu && !(tasks->joined_gpus >> gpu->index & 1))
         regroup(tasks);
@@ -155,12 +157,13 @@ static bool work(void *context, struct worker *worker)
 
 static weir_status prepare(void *context, struct team *team, weir_error *error)
 {
-    const weir_tasks *tasks = context;
+    weir_tasks *tasks = context;
     struct gpu *gpu = malloc(sizeof *gpu);
     if (!gpu)
         return weir_fail_errno(error, "cannot use %s for tasks", team->gpu->name);
     *gpu = (struct gpu){
         .team = team,
+        .copies = &tasks->copies,
         .index = (uint32_t)(team - tasks->scheduler.teams),
         .visits = TAILQ_HEAD_INITIALIZER(gpu->visits),
         .guest_stream = PTHREAD_MUTEX_INITIALIZER,

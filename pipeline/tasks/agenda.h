@@ -18,8 +18,8 @@ void agenda_end_task(weir_tasks *tasks, struct worker *worker, weir_task *task);
 /* Whether the calling thread is one of the set's workers. It needs no lock. */
 bool agenda_is_calling(const weir_tasks *tasks);
 
-/* The task whose callback this thread is in, or NULL. */
-const weir_task *agenda_task_in_hand(const weir_tasks *tasks);
+/* The program is about to learn how the task ended. */
+void agenda_tell(weir_tasks *tasks, const weir_task *task);
 
 /* Without the lock, once the scheduler is closed. */
 void agenda_close_gpus(weir_tasks *tasks);

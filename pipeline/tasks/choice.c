@@ -5,6 +5,8 @@
 
 #include "pipeline/tasks/outlook.h"
 
+enum { MIN_VISITS = 8, MAX_BACKLOG_NANOSECONDS = 4000000 };
+
 /* A lane's first task, as one device sees it. The lower, the better. */
 struct candidate {
     weir_task *task;
@@ -77,6 +79,13 @@ static void score_units(const weir_tasks *tasks, const struct gpu *gpu, double s
     }
 }
 
+/* Deep queues hide the time that threads take to wake. Long tasks do not need that, and would hold
+ * up an urgent one. */
+static bool is_fed(const weir_tasks *tasks, const struct gpu *gpu)
+{
+    return gpu->visit_count >= MIN_VISITS && outlook_backlog(tasks, gpu) > MAX_BACKLOG_NANOSECONDS;
+}
+
 static struct candidate consider(weir_task *task, const struct gpu *gpu,
                                  const double scores[GPU_UNITS])
 {
@@ -104,6 +113,8 @@ weir_task *choose_task(const weir_tasks *tasks, const struct gpu *gpu)
     if (ready->filled == 0 || ready->filled == 1U << LANE_HOST)
         return gpu ? NULL : ready_first(ready, LANE_HOST);
 
+    if (gpu && is_fed(tasks, gpu))
+        return NULL;
     double scores[GPU_UNITS] = {0};
     if (gpu)
         score_units(tasks, gpu, scores);

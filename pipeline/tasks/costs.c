@@ -11,10 +11,10 @@ static const double guessed_gpu_rate = 200;
 static const double guessed_link_rates[2] = {50, 32};
 
 /* What is left of the samples so far, when one more comes. */
-static const double kernel_memory = 0.75;
+static const double kernel_memory = 0.875;
 static const double link_memory = 0.95;
 
-enum { MAX_STRETCH = 16 };
+enum { MAX_STRETCH = 16, WAYS = 4, SCOUTS = 3 };
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
@@ -70,12 +70,23 @@ static double scale(const struct average *average, double size, uint32_t device)
     return MIN(time, average->time / average->count + size / guessed_gpu_rate);
 }
 
+/* The place of the lesson with that key, or else of the one that should make way for it. */
+static size_t place_of(const struct lesson lessons[LESSONS], uint64_t key)
+{
+    const size_t first = key % LESSONS / WAYS * WAYS;
+    for (size_t place = first; place < first + WAYS; place++)
+        if (lessons[place].key == key || lessons[place].key == 0)
+            return place;
+    return key % LESSONS;
+}
+
 struct estimate costs_of_kernel(const struct costs *costs, const struct signature *signature,
                                 uint32_t device)
 {
     for (enum likeness likeness = SAME_CALL; likeness < UNLIKE_ANY; likeness++) {
         const uint64_t key = key_on(signature, likeness, device);
-        const struct lesson *lesson = &costs->lessons[likeness][key % LESSONS];
+        const struct lesson *lesson =
+            &costs->lessons[likeness][place_of(costs->lessons[likeness], key)];
         if (lesson->key == key && lesson->average.count > 0)
             return (struct estimate){scale(&lesson->average, signature->size, device), likeness};
     }
@@ -88,7 +99,7 @@ static bool claim(struct costs *costs, const struct signature *signature, enum l
                   uint32_t device, struct average **average)
 {
     const uint64_t key = key_on(signature, likeness, device);
-    struct lesson *lesson = &costs->lessons[likeness][key % LESSONS];
+    struct lesson *lesson = &costs->lessons[likeness][place_of(costs->lessons[likeness], key)];
     *average = &lesson->average;
     if (lesson->key == key)
         return false;
@@ -96,11 +107,19 @@ static bool claim(struct costs *costs, const struct signature *signature, enum l
     return true;
 }
 
+bool costs_want_scout(struct costs *costs, const struct signature *signature, uint32_t device)
+{
+    struct average *average;
+    claim(costs, signature, SAME_SIZE, device, &average);
+    /* Until it has a sample, its size counts the scouts. */
+    return average->count == 0 && average->size++ < SCOUTS;
+}
+
 /* Delays only add time. So the estimate falls at once, and rises by steps. */
 static double revise(double estimate, double own, double elapsed)
 {
-    const double sample = MIN(MAX(own, estimate / 2), estimate * 4 + 1);
-    return MIN(elapsed, kernel_memory * estimate + (1 - kernel_memory) * sample);
+    const double sample = MIN(own, estimate * 4 + 1);
+    return MIN(elapsed, (estimate + sample) / 2);
 }
 
 bool costs_learn_kernel(struct costs *costs, const struct signature *signature, uint32_t device,
@@ -113,10 +132,10 @@ bool costs_learn_kernel(struct costs *costs, const struct signature *signature, 
         return false;
     average_add(average, kernel_memory, own, signature->size);
     claim(costs, signature, SAME_SIZE, device, &average);
-    average_add(average, kernel_memory, own, signature->size);
+    average_add(average, average->count > 0 ? kernel_memory : 0, own, signature->size);
 
     claim(costs, signature, SAME_CALL, device, &average);
-    const double time = before.likeness == SAME_CALL ? revise(before.time, own, elapsed) : elapsed;
+    const double time = before.likeness == SAME_CALL ? revise(before.time, own, elapsed) : own;
     *average = (struct average){time, signature->size, 1};
     return fabs(time - before.time) > STEP_NANOSECONDS + MIN(time, before.time) / 4;
 }

@@ -35,7 +35,7 @@ void average_add(struct average *average, double memory, double time, double siz
 
 enum { LESSONS = 4096 };
 
-/* Start from {0}. A lesson takes the place of any other in its slot, so memory is fixed. */
+/* Start from {0}. A lesson may take the place of another, so memory is fixed. */
 struct costs {
     struct lesson {
         uint64_t key;
@@ -49,6 +49,9 @@ struct signature signature_of(const weir_task_options *options);
 /* From that device's own samples, or else a guess. */
 struct estimate costs_of_kernel(const struct costs *costs, const struct signature *signature,
                                 uint32_t device);
+
+/* True for the first few tasks of a size that the kernel has not been timed at. */
+bool costs_want_scout(struct costs *costs, const struct signature *signature, uint32_t device);
 
 /* `elapsed` may include time behind other kernels. `own` leaves that out, but can miss either way.
  * Gives whether the estimate has changed enough to change the order of tasks. */

@@ -3,117 +3,125 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct mark {
-    struct node by_maker; /* in its failure's tree, while it is unknown */
-    struct node by_range;
+    struct node node;
     struct failure *failure;
-    uint64_t known_from;
 };
 
-#define UNKNOWN UINT64_MAX
-
-/* Its first reference is never released, and it marks nothing. */
+/* Its first reference is never released. */
 static struct failure no_memory = {
     .references = 1,
-    .error = {WEIR_ERROR_SYSTEM, "there was no memory to keep track of the tasks"},
+    .root = &no_memory,
+    .status = WEIR_ERROR_SYSTEM,
+    .message = "there was no memory to keep track of the tasks",
 };
 
-struct failure *failure_share(struct failure *failure)
+static struct failure *share(struct failure *failure)
 {
     failure->references++;
     return failure;
 }
 
-struct failure *failure_create(struct damage *damage, weir_status status, const char *format, ...)
+/* The list of those untold has a reference too. */
+static struct failure *create(struct damage *damage, struct failure *cause, const weir_error *error)
 {
-    struct failure *failure = malloc(sizeof *failure);
+    const size_t size = error ? strlen(error->message) + 1 : 0;
+    struct failure *failure = malloc(sizeof *failure + size);
     if (!failure) {
         damage->is_total = true;
-        return failure_share(&no_memory);
+        return share(&no_memory);
     }
-    *failure = (struct failure){.references = 1, .error.status = status};
+    *failure = (struct failure){
+        .references = 2,
+        .cause = cause ? share(cause) : NULL,
+        .root = cause ? cause->root : failure,
+        .is_untold = true,
+        .told_from = UINT64_MAX,
+        .status = error ? error->status : WEIR_OK,
+        .message = error ? memcpy(failure + 1, error->message, size) : NULL,
+    };
+    LIST_INSERT_HEAD(&damage->untold, failure, untold_link);
+    return failure;
+}
+
+struct failure *failure_create(struct damage *damage, weir_status status, const char *format, ...)
+{
+    weir_error error = {.status = status};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(failure->error.message, sizeof failure->error.message, format, arguments);
+    vsnprintf(error.message, sizeof error.message, format, arguments);
     va_end(arguments);
-    return failure;
+    return create(damage, NULL, &error);
+}
+
+struct failure *failure_derive(struct damage *damage, struct failure *cause)
+{
+    return create(damage, cause, NULL);
 }
 
 void failure_release(struct failure *failure)
 {
-    if (failure && --failure->references == 0 && failure != &no_memory)
+    while (failure && --failure->references == 0 && failure != &no_memory) {
+        struct failure *cause = failure->cause;
         free(failure);
+        failure = cause;
+    }
 }
 
-static struct mark *mark_at(struct node *by_range)
+static void note_as_told(struct failure *failure, uint64_t next)
 {
-    return (struct mark *)((char *)by_range - offsetof(struct mark, by_range));
+    LIST_REMOVE(failure, untold_link);
+    failure->told_from = next;
+    failure->is_untold = false;
 }
 
-static void add_mark(struct damage *damage, struct key range, const struct mark *model)
+/* The caller has a reference, and each failure has one to its cause, so none is freed here. */
+void failure_tell(struct failure *failure, uint64_t next)
+{
+    for (; failure && failure->is_untold; failure = failure->cause) {
+        note_as_told(failure, next);
+        failure->references--;
+    }
+}
+
+static void add_mark(struct damage *damage, struct key range, struct failure *failure)
 {
     if (range.major >= range.minor)
         return;
-    struct mark *mark = model->failure == &no_memory ? NULL : malloc(sizeof *mark);
+    struct mark *mark = malloc(sizeof *mark);
     if (!mark) {
         damage->is_total = true;
         return;
     }
-    *mark = *model;
-    mark->by_range.key = range;
-    failure_share(mark->failure);
-    tree_insert_range(&damage->marks, &mark->by_range);
-    if (mark->known_from == UNKNOWN) {
-        tree_insert(&mark->failure->unknown, &mark->by_maker);
-        mark->failure->has_unknown = true;
-    }
-}
-
-static void make_known(struct mark *mark, uint64_t from)
-{
-    tree_remove(&mark->failure->unknown, &mark->by_maker);
-    mark->failure->has_unknown = mark->failure->unknown.root != NULL;
-    mark->known_from = from;
-}
-
-static void cut_out(struct damage *damage, struct mark *mark, struct key range)
-{
-    tree_remove(&damage->marks, &mark->by_range);
-    add_mark(damage, (struct key){mark->by_range.key.major, range.major}, mark);
-    add_mark(damage, (struct key){range.minor, mark->by_range.key.minor}, mark);
-    if (mark->known_from == UNKNOWN)
-        make_known(mark, 0);
-    failure_release(mark->failure);
-    free(mark);
+    *mark = (struct mark){.node.key = range, .failure = share(failure)};
+    tree_insert_range(&damage->marks, &mark->node);
 }
 
 void damage_mend(struct damage *damage, struct key range)
 {
-    for (struct node *node; (node = tree_first_overlap(&damage->marks, range));)
-        cut_out(damage, mark_at(node), range);
+    for (struct mark *mark; (mark = (struct mark *)tree_first_overlap(&damage->marks, range));) {
+        tree_remove(&damage->marks, &mark->node);
+        add_mark(damage, (struct key){mark->node.key.major, range.major}, mark->failure);
+        add_mark(damage, (struct key){range.minor, mark->node.key.minor}, mark->failure);
+        failure_release(mark->failure);
+        free(mark);
+    }
 }
 
-void damage_mark(struct damage *damage, struct key range, struct failure *failure, uint64_t maker)
+void damage_mark(struct damage *damage, struct key range, struct failure *failure)
 {
     damage_mend(damage, range);
-    add_mark(
-        damage, range,
-        &(struct mark){.by_maker.key.major = maker, .failure = failure, .known_from = UNKNOWN});
+    add_mark(damage, range, failure);
 }
 
-void damage_acknowledge(struct failure *failure, uint64_t told, uint64_t next)
-{
-    while (failure->unknown.first && failure->unknown.first->key.major <= told)
-        make_known((struct mark *)failure->unknown.first, next);
-}
-
-struct failure *damage_find(const struct damage *damage, struct key range, uint64_t number)
+struct failure *damage_find(const struct damage *damage, struct key range, uint64_t since)
 {
     for (struct node *node = tree_first_overlap(&damage->marks, range); node;
          node = tree_next_overlap(node, range))
-        if (number < mark_at(node)->known_from)
-            return mark_at(node)->failure;
+        if (since < ((struct mark *)node)->failure->told_from)
+            return ((struct mark *)node)->failure;
     return NULL;
 }
 
@@ -125,5 +133,10 @@ struct failure *damage_find_total(const struct damage *damage)
 void damage_clear(struct damage *damage)
 {
     damage_mend(damage, (struct key){0, UINT64_MAX});
+    for (struct failure *failure = LIST_FIRST(&damage->untold), *next; failure; failure = next) {
+        next = LIST_NEXT(failure, untold_link);
+        note_as_told(failure, 0);
+        failure_release(failure);
+    }
     damage->is_total = false;
 }

@@ -1,25 +1,35 @@
 /* Failures, and the bytes that they have spoiled. A task that reads such a byte fails too, and one
- * that writes it mends it. Tasks that share bytes run in order, so that is exact. */
+ * that writes it mends it. Tasks that share bytes run in order, so that is exact. Once the program
+ * has been told of a failure it may refill those bytes, or free them, so their marks lapse. */
 #ifndef PIPELINE_TASKS_DAMAGE_H
 #define PIPELINE_TASKS_DAMAGE_H
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #include <weir/error.h>
 
 #include "pipeline/tasks/tree.h"
 
-/* A first cause. The tasks that fail through it share it, and their handles outlive the set. */
+/* Of one task or one device. Handles keep it beyond the set's end. */
 struct failure {
     atomic_size_t references;
-    struct tree unknown; /* its marks that the program has not been told of, by their makers */
-    atomic_bool has_unknown;
-    weir_error error;
+    struct failure *cause;      /* that spoiled its input, or NULL */
+    const struct failure *root; /* the first of those, or itself */
+
+    atomic_bool is_untold; /* so the set is still open */
+    LIST_ENTRY(failure) untold_link;
+    uint64_t told_from; /* the first task that was submitted after it was told */
+
+    /* Of a root. */
+    weir_status status;
+    const char *message;
 };
 
 /* Start from {0}. */
 struct damage {
     struct tree marks; /* disjoint ranges */
+    LIST_HEAD(, failure) untold;
     /* There was no memory to keep the records, so no task can be trusted to run. */
     bool is_total;
 };
@@ -27,23 +37,23 @@ struct damage {
 /* These never give NULL. */
 struct failure *failure_create(struct damage *damage, weir_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-struct failure *failure_share(struct failure *failure);
+struct failure *failure_derive(struct damage *damage, struct failure *cause);
 /* Accepts NULL. */
 void failure_release(struct failure *failure);
 
-/* `maker` is the number of the task that failed, or 0 if a device did. */
-void damage_mark(struct damage *damage, struct key range, struct failure *failure, uint64_t maker);
+/* The program has learned of it, and so of its causes. `next` is the next task's number. */
+void failure_tell(struct failure *failure, uint64_t next);
+
+void damage_mark(struct damage *damage, struct key range, struct failure *failure);
 void damage_mend(struct damage *damage, struct key range);
 
-/* The program knows that the task `told` has failed, and may have refilled what that task and
- * earlier ones spoiled. So those marks do not stop the tasks from number `next` on. */
-void damage_acknowledge(struct failure *failure, uint64_t told, uint64_t next);
-
-/* What stops the task of that number from reading the range, or NULL. It is not shared. */
-struct failure *damage_find(const struct damage *damage, struct key range, uint64_t number);
+/* What stops a task from reading the range, which the program last had before the task numbered
+ * `since`; or NULL. */
+struct failure *damage_find(const struct damage *damage, struct key range, uint64_t since);
 /* The same, whatever it reads. */
 struct failure *damage_find_total(const struct damage *damage);
 
+/* While no task is under way. All is then told. */
 void damage_clear(struct damage *damage);
 
 #endif

@@ -36,23 +36,65 @@ static size_t follow(struct epoch *epoch, struct epoch *blocker)
     return 1;
 }
 
-/* Makes `epoch` follow all that the use conflicts with. With NULL it only counts them. */
-static size_t follow_conflicts(const struct graph *graph, const struct buffer *own,
-                               const struct use *use, struct epoch *epoch)
+/* A search for what a use conflicts with. With no epoch it only counts them. */
+struct search {
+    const struct use *use;
+    const struct buffer *own; /* or NULL if it is new */
+    uint64_t covered;         /* its own epochs already follow all before this number */
+    struct epoch *epoch;
+    size_t blockers, overlaps;
+};
+
+static void consider(struct search *search, const struct buffer *other)
 {
-    size_t count = own && own->latest ? follow(epoch, own->latest) : 0;
-    /* The buffer's latest writer already follows all that came before it. */
-    const uint64_t covered = own && own->latest_write ? own->latest_write->number : 0;
-    for (size_t is_written = !use->writes; is_written < 2; is_written++) {
-        for (struct node *node = tree_first_overlap(&graph->buffers[is_written], use_range(use));
-             node; node = tree_next_overlap(node, use_range(use))) {
-            const struct buffer *other = (struct buffer *)node;
-            struct epoch *blocker = use->writes ? other->latest : other->latest_write;
-            if (other != own && blocker && blocker->number >= covered)
-                count += follow(epoch, blocker);
+    struct epoch *blocker = search->use->writes ? other->latest : other->latest_write;
+    if (blocker && other != search->own && blocker->number >= search->covered)
+        search->blockers += follow(search->epoch, blocker);
+}
+
+static void search_by_range(const struct graph *graph, struct search *search)
+{
+    const struct key range = use_range(search->use);
+    search->overlaps = 0;
+    for (size_t is_written = !search->use->writes; is_written < 2; is_written++) {
+        for (struct node *node = tree_first_overlap(&graph->buffers[is_written], range); node;
+             node = tree_next_overlap(node, range)) {
+            consider(search, (struct buffer *)node);
+            search->overlaps++;
         }
     }
-    return count;
+}
+
+static void search_by_age(const struct graph *graph, struct search *search)
+{
+    const struct key range = use_range(search->use);
+    for (const struct buffer *other = TAILQ_FIRST(&graph->recent);
+         other && other->latest->number >= search->covered; other = TAILQ_NEXT(other, recent_link))
+        if (other->node.key.major < range.minor && range.major < other->node.key.minor)
+            consider(search, other);
+}
+
+/* A buffer that is used often, and meets many others, has fewer new ones to look at. */
+static struct search follow_conflicts(const struct graph *graph, const struct buffer *own,
+                                      const struct use *use, struct epoch *epoch)
+{
+    struct search search = {use, own, .epoch = epoch};
+    if (own) {
+        const struct epoch *cover = use->writes ? own->latest_write : own->latest;
+        search.blockers = follow(epoch, own->latest);
+        search.covered = cover ? cover->number : 0;
+        search.overlaps = own->overlaps;
+    }
+    if (search.covered > 0 && use->task->number - search.covered < search.overlaps)
+        search_by_age(graph, &search);
+    else
+        search_by_range(graph, &search);
+    return search;
+}
+
+void graph_init(struct graph *graph)
+{
+    *graph = (struct graph){.recent = TAILQ_HEAD_INITIALIZER(graph->recent)};
 }
 
 static struct buffer *create_buffer(struct graph *graph, const struct use *use)
@@ -71,7 +113,9 @@ static struct buffer *create_buffer(struct graph *graph, const struct use *use)
 /* `buffer` is NULL if it is new. Gives it, or NULL and no change if there is no memory. */
 static struct buffer *begin_epoch(struct graph *graph, struct buffer *buffer, const struct use *use)
 {
-    const size_t edges = follow_conflicts(graph, buffer, use, NULL);
+    struct buffer *own = buffer;
+    const struct search found = follow_conflicts(graph, own, use, NULL);
+    const size_t edges = found.blockers;
     struct epoch *epoch = malloc(sizeof *epoch + edges * sizeof *epoch->edges);
     if (epoch && !buffer)
         buffer = create_buffer(graph, use);
@@ -81,7 +125,11 @@ static struct buffer *begin_epoch(struct graph *graph, struct buffer *buffer, co
     }
     *epoch = (struct epoch){.number = use->task->number};
     if (edges > 0)
-        follow_conflicts(graph, buffer, use, epoch);
+        follow_conflicts(graph, own, use, epoch);
+    if (own)
+        TAILQ_REMOVE(&graph->recent, own, recent_link);
+    TAILQ_INSERT_HEAD(&graph->recent, buffer, recent_link);
+    buffer->overlaps = found.overlaps;
     buffer->latest = epoch;
     if (use->writes)
         buffer->latest_write = epoch;
@@ -101,7 +149,9 @@ static bool add_use(struct graph *graph, struct use *use)
         buffer = begin_epoch(graph, buffer, use);
     if (!buffer)
         return false;
-    buffer->namers++;
+    if (buffer->namers++ == 0)
+        buffer->since = use->task->number;
+    use->since = buffer->since;
     use->buffer = buffer;
     use->epoch = buffer->latest;
     use->epoch->members++;
@@ -145,6 +195,7 @@ static void end_epoch(struct graph *graph, struct buffer *buffer, struct epoch *
         buffer->latest_write = NULL;
     if (buffer->latest == epoch) {
         tree_remove(&graph->buffers[buffer->is_written], &buffer->node);
+        TAILQ_REMOVE(&graph->recent, buffer, recent_link);
         free(buffer);
     }
     free(epoch);

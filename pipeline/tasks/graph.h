@@ -12,6 +12,9 @@ struct buffer {
     size_t size;
     bool is_written; /* which tree it is in */
     struct epoch *latest, *latest_write;
+    TAILQ_ENTRY(buffer) recent_link;
+    size_t overlaps; /* that were last found */
+    uint64_t since;  /* as in struct use */
 
     /* For residence.c. */
     size_t namers;
@@ -20,11 +23,13 @@ struct buffer {
     bool is_coming_home;
 };
 
-/* Start from {0}. */
 struct graph {
     /* By whether they are written, so that a reader need not look at other readers' buffers. */
     struct tree buffers[2];
+    TAILQ_HEAD(, buffer) recent; /* newest epoch first */
 };
+
+void graph_init(struct graph *graph);
 
 /* Leaves `blockers` at 0 if the task is ready. Without memory it gives false, and the task keeps
  * only the uses that were added. */

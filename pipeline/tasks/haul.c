@@ -27,28 +27,49 @@ static size_t bytes_in(struct transfers transfers, bool counts_pinned)
     return bytes;
 }
 
-/* Gives the part of the step's time in which the unit was not busy with earlier ones. */
-static double own_time(struct gpu *gpu, enum gpu_unit unit, const struct errand *errand)
+/* Gives the part of a step's time after the end of the one before it. Threads report in any order.
+ */
+static double own_time(struct gpu *gpu, enum gpu_unit unit, struct period period)
 {
-    const uint64_t begin = MAX(errand->periods[unit].begin, gpu->latest_ends[unit]);
-    gpu->latest_ends[unit] = MAX(begin, errand->periods[unit].end);
-    return (double)(gpu->latest_ends[unit] - begin);
+    uint64_t *ends = gpu->recent_ends[unit];
+    uint64_t *oldest = ends;
+    for (uint64_t *end = ends; end < ends + RECENT_ENDS; end++) {
+        if (*end <= period.end)
+            period.begin = MAX(period.begin, *end);
+        if (*end < *oldest)
+            oldest = end;
+    }
+    *oldest = period.end;
+    gpu->latest_ends[unit] = MAX(gpu->latest_ends[unit], period.end);
+    return (double)(period.end - period.begin);
+}
+
+static void learn_copy(struct costs *costs, struct gpu *gpu, const struct errand *errand,
+                       enum copy_way way)
+{
+    const enum gpu_unit unit = unit_of(way);
+    const size_t bytes = bytes_in(errand->copies[way], true);
+    if (errand->periods[unit].end > 0) {
+        const double time = own_time(gpu, unit, errand->periods[unit]);
+        if (bytes >= MIN_TELLING_COPY)
+            costs_learn_copy(costs, gpu->index, way, gpu->copiers[!way] > 0, (double)bytes, time);
+    } else if (bytes > 0) {
+        const bool fed_kernel = way == TO_DEVICE && errand->kernel;
+        const uint64_t end = fed_kernel ? errand->periods[UNIT_KERNEL].begin : nanoseconds_now();
+        gpu->latest_ends[unit] = MAX(gpu->latest_ends[unit], end);
+    }
 }
 
 static void learn(struct sender sender, struct gpu *gpu, const struct errand *errand)
 {
     struct costs *costs = &sender.tasks->costs;
-    for (enum copy_way way = TO_DEVICE; way <= TO_HOST; way++) {
-        const size_t bytes = bytes_in(errand->copies[way], true);
-        const double time = own_time(gpu, unit_of(way), errand);
-        if (bytes >= MIN_TELLING_COPY && errand->periods[unit_of(way)].end > 0)
-            costs_learn_copy(costs, gpu->index, way, gpu->copiers[!way] > 0, (double)bytes, time);
-    }
-    const struct period *kernel = &errand->periods[UNIT_KERNEL];
-    if (kernel->end > 0)
+    learn_copy(costs, gpu, errand, TO_DEVICE);
+    learn_copy(costs, gpu, errand, TO_HOST);
+    const struct period kernel = errand->periods[UNIT_KERNEL];
+    if (kernel.end > 0)
         sender.tasks->ready.is_stale |= costs_learn_kernel(
-            costs, &sender.task->signature, gpu->index, own_time(gpu, UNIT_KERNEL, errand),
-            (double)(kernel->end - kernel->begin));
+            costs, &sender.task->signature, gpu->index, own_time(gpu, UNIT_KERNEL, kernel),
+            (double)(kernel.end - kernel.begin));
 }
 
 static void count_copiers(struct gpu *gpu, const struct errand *errand, int change)

@@ -97,9 +97,9 @@ static void run_on_host(weir_tasks *tasks, struct worker *worker, weir_task *tas
     if (task_is_doomed(task, &tasks->damage))
         return;
     if (!task->kernel.cpu) {
-        const weir_error *cause = task->setback ? &task->setback->error : &tasks->scheduler.fault;
+
         weir_fail(&fault, WEIR_ERROR_DEVICE, "it has no cpu function, and no GPU can run it: %s",
-                  cause->message);
+                  task->setback ? task->setback : tasks->scheduler.fault.message);
         task_fail(task, &tasks->damage, &fault);
         return;
     }

@@ -108,6 +108,13 @@ static double greatest(const double times[GPU_UNITS])
     return MAX(times[UNIT_KERNEL], MAX(times[UNIT_UPLOAD], times[UNIT_DOWNLOAD]));
 }
 
+double outlook_backlog(const weir_tasks *tasks, const struct gpu *gpu)
+{
+    double free_at[GPU_UNITS];
+    outlook_free_times(tasks, gpu, free_at);
+    return greatest(free_at);
+}
+
 static struct outlook outlook_on_host(const weir_tasks *tasks, const weir_task *task)
 {
     const uint32_t threads = tasks->scheduler.host_count;

@@ -27,6 +27,9 @@ void outlook_typical_load(const weir_tasks *tasks, const weir_task *task, const 
 /* When each unit will have ended its part of the visits under way. */
 void outlook_free_times(const weir_tasks *tasks, const struct gpu *gpu, double free_at[GPU_UNITS]);
 
+/* The latest of those times. */
+double outlook_backlog(const weir_tasks *tasks, const struct gpu *gpu);
+
 struct outlook outlook_on(const weir_tasks *tasks, const weir_task *task, const struct gpu *gpu);
 
 #endif

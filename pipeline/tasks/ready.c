@@ -29,7 +29,7 @@ static enum gpu_unit heaviest(const double load[GPU_UNITS])
     return load[UNIT_KERNEL] > load[copy] ? UNIT_KERNEL : copy;
 }
 
-static void rate_for_gpus(const weir_tasks *tasks, weir_task *task, uint32_t gpus)
+static void rate_for_gpus(weir_tasks *tasks, weir_task *task, uint32_t gpus)
 {
     const struct gpu *home = residence_of_inputs(task, gpus);
     double load[GPU_UNITS];
@@ -38,13 +38,16 @@ static void rate_for_gpus(const weir_tasks *tasks, weir_task *task, uint32_t gpu
     for (size_t i = 0; i < GPU_UNITS; i++)
         task->load[i] = (float)load[i];
     task->weight = task->load[unit];
+    if (!task->is_scout)
+        task->is_scout =
+            costs_want_scout(&tasks->costs, &task->signature, (uint32_t)__builtin_ctz(gpus));
     if (home)
         task->lane = LANE_RESIDENT + home->index;
     else
         task->lane = (outlook_suits_host(tasks, task) ? LANE_EITHER : LANE_GPUS) + unit;
 }
 
-static void rate(const weir_tasks *tasks, weir_task *task)
+static void rate(weir_tasks *tasks, weir_task *task)
 {
     const uint32_t gpus = outlook_suitable_gpus(tasks, task);
     if (gpus) {
@@ -68,7 +71,8 @@ static void insert(weir_tasks *tasks, weir_task *task)
 {
     struct ready *ready = &tasks->ready;
     rate(tasks, task);
-    task->node.key.minor = (MAX_RANK - rank_of(task->weight)) << RANK_SHIFT | task->number;
+    const uint64_t rank = task->is_scout ? MAX_RANK : rank_of(task->weight);
+    task->node.key.minor = (MAX_RANK - rank) << RANK_SHIFT | task->number;
     tree_insert(&ready->lanes[task->lane], &task->node);
     ready->filled |= 1U << task->lane;
     ready->count++;

@@ -42,7 +42,8 @@ static struct copy *create_copy(struct buffer *buffer, struct gpu *gpu)
         free(copy);
         return NULL;
     }
-    *copy = (struct copy){buffer, gpu, lot, .next = buffer->copies};
+    *copy = (struct copy){{.key = buffer->node.key}, buffer, gpu, lot, .next = buffer->copies};
+    tree_insert_range(gpu->copies, &copy->node);
     buffer->copies = copy;
     TAILQ_INSERT_TAIL(&gpu->idle, copy, idle_link);
     return copy;
@@ -64,6 +65,7 @@ static void drop_at(struct copy **link)
     struct copy *copy = *link;
     *link = copy->next;
     copy->buffer->is_away = false;
+    tree_remove(copy->gpu->copies, &copy->node);
     TAILQ_REMOVE(&copy->gpu->idle, copy, idle_link);
     arena_give(&copy->gpu->arena, copy->lot);
     free(copy);
@@ -75,16 +77,6 @@ static void drop(struct copy *copy)
     while (*link != copy)
         link = &(*link)->next;
     drop_at(link);
-}
-
-static void drop_all_but(struct buffer *buffer, const struct gpu *gpu)
-{
-    for (struct copy **link = &buffer->copies; *link;) {
-        if ((*link)->gpu == gpu)
-            link = &(*link)->next;
-        else
-            drop_at(link);
-    }
 }
 
 void residence_let_go(struct copy *copy)
@@ -102,7 +94,7 @@ void residence_spoil(weir_tasks *tasks, const struct buffer *buffer, const char 
 {
     struct failure *failure = failure_create(&tasks->damage, WEIR_ERROR_DEVICE, "%s %s failed: %s",
                                              what, gpu->team->gpu->name, fault->message);
-    damage_mark(&tasks->damage, buffer->node.key, failure, 0);
+    damage_mark(&tasks->damage, buffer->node.key, failure);
     failure_release(failure);
 }
 
@@ -144,36 +136,42 @@ bool residence_evict(struct sender sender, struct gpu *gpu)
     return true;
 }
 
-/* A buffer that is away outlives this task, since the writer that it waits for comes later. */
+/* Buffers that are away are disjoint. Each outlives this task, since the writer that it waits for
+ * comes later, but its copy may not. */
 static void fetch_overlaps(struct sender sender, const struct use *use)
 {
-    for (struct node *node = tree_first_overlap(&sender.tasks->graph.buffers[true], use_range(use));
-         node; node = tree_next_overlap(node, use_range(use)))
-        if ((struct buffer *)node != use->buffer)
-            residence_bring_home(sender, (struct buffer *)node);
+    struct key rest = use_range(use);
+    for (struct node *node = tree_first_overlap(&sender.tasks->copies, rest); node;) {
+        struct buffer *other = ((struct copy *)node)->buffer;
+        if (other == use->buffer || !other->is_away) {
+            node = tree_next_overlap(node, rest);
+            continue;
+        }
+        rest.major = other->node.key.minor;
+        residence_bring_home(sender, other);
+        node = rest.major < rest.minor ? tree_first_overlap(&sender.tasks->copies, rest) : NULL;
+    }
 }
 
 static void drop_overlaps(weir_tasks *tasks, const struct use *use, const struct gpu *gpu)
 {
-    for (size_t is_written = 0; is_written < 2; is_written++)
-        for (struct node *node =
-                 tree_first_overlap(&tasks->graph.buffers[is_written], use_range(use));
-             node; node = tree_next_overlap(node, use_range(use)))
-            drop_all_but((struct buffer *)node, (struct buffer *)node == use->buffer ? gpu : NULL);
+    for (struct node *node = tree_first_overlap(&tasks->copies, use_range(use)); node;) {
+        struct copy *copy = (struct copy *)node;
+        node = tree_next_overlap(node, use_range(use));
+        if (copy->buffer != use->buffer || copy->gpu != gpu)
+            drop(copy);
+    }
 }
 
 void residence_prepare(struct sender sender, const struct gpu *gpu)
 {
-    weir_tasks *tasks = sender.tasks;
-    if (!tasks->joined_gpus)
-        return;
     FOR_EACH_USE (use, sender.task) {
         fetch_overlaps(sender, use);
         if (use->reads && !residence_find(use->buffer, gpu))
             residence_bring_home(sender, use->buffer);
         if (use->writes) {
-            await_arrival(tasks, use->buffer);
-            drop_overlaps(tasks, use, gpu);
+            await_arrival(sender.tasks, use->buffer);
+            drop_overlaps(sender.tasks, use, gpu);
         }
     }
 }
@@ -181,9 +179,13 @@ void residence_prepare(struct sender sender, const struct gpu *gpu)
 void residence_leave(struct sender sender)
 {
     FOR_EACH_USE (use, sender.task) {
+        const bool is_spoiled = use->writes && sender.task->failure;
         if (use_writes_last(use))
             residence_bring_home(sender, use->buffer);
-        if (--use->buffer->namers == 0)
-            drop_all_but(use->buffer, NULL);
+        if (is_spoiled)
+            await_arrival(sender.tasks, use->buffer);
+        if (--use->buffer->namers == 0 || is_spoiled)
+            while (use->buffer->copies)
+                drop_at(&use->buffer->copies);
     }
 }

@@ -7,6 +7,7 @@
 
 /* A buffer's place on one GPU. */
 struct copy {
+    struct node node; /* among all copies, by the buffer's range */
     struct buffer *buffer;
     struct gpu *gpu;
     struct lot *lot;
@@ -38,7 +39,7 @@ bool residence_evict(struct sender sender, struct gpu *gpu);
 void residence_prepare(struct sender sender, const struct gpu *gpu);
 
 /* As a task ends, however it went: brings home what it was the last to write, and drops the copies
- * of what it was the last to name. */
+ * of what it was the last to name, or failed to write. */
 void residence_leave(struct sender sender);
 
 /* Marks a buffer as damaged by a fault of the GPU. The message is "`what` `gpu` failed: ...". */

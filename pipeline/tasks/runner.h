@@ -35,7 +35,8 @@ struct errand {
     const char *name;
     uint64_t item;
 
-    /* For the runner to set, by nanoseconds_now. A step's time includes any spent behind others. */
+    /* For the runner to set, by nanoseconds_now. A step's time may include some spent behind
+     * others. A copy need not be timed, and then its period stays 0. */
     struct period {
         uint64_t begin, end;
     } periods[GPU_UNITS];

@@ -188,39 +188,33 @@ void task_fail(weir_task *task, struct damage *damage, const weir_error *fault)
 {
     task->failure = failure_create(damage, fault->status, "task %" PRIu64 " (%s) failed: %s",
                                    task->number, kernel_name(&task->kernel), fault->message);
-    task->is_cause = true;
 }
 
-bool task_is_doomed(weir_task *task, const struct damage *damage)
+bool task_is_doomed(weir_task *task, struct damage *damage)
 {
     if (task->failure)
         return true;
     struct failure *cause = damage_find_total(damage);
     FOR_EACH_USE (use, task)
-        if (!cause && use->reads)
-            cause = damage_find(damage, use_range(use), task->number);
+        if (!cause && use->reads && use->host != task->owned)
+            cause = damage_find(damage, use_range(use), use->since);
     if (cause)
-        task->failure = failure_share(cause);
+        task->failure = failure_derive(damage, cause);
     return cause;
 }
 
 weir_status task_explain(const weir_task *task, weir_error *error)
 {
-    const weir_error *cause = &task->failure->error;
-    if (task->is_cause)
-        return (*error = *cause).status;
-    return weir_fail(error, cause->status, "task %" PRIu64 " lacks an input, because %s",
-                     task->number, cause->message);
-}
-
-weir_task_state weir_task_get_state(const weir_task *task)
-{
-    return atomic_load_explicit(&task->state, memory_order_acquire);
+    const struct failure *root = task->failure->root;
+    if (root == task->failure)
+        return weir_fail(error, root->status, "%s", root->message);
+    return weir_fail(error, root->status, "task %" PRIu64 " lacks an input, because %s",
+                     task->number, root->message);
 }
 
 static void release_failures(const weir_task *task)
 {
-    failure_release(task->setback);
+    free(task->setback);
     failure_release(task->failure);
 }
 

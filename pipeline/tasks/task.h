@@ -11,6 +11,7 @@ struct use {
     uint8_t *host;
     size_t size;
     bool reads, writes;
+    uint64_t since; /* the task from which the buffer has been the library's without a break */
 
     weir_task *task;
     struct buffer *buffer;
@@ -29,6 +30,7 @@ struct weir_task {
     weir_call call;
     void (*on_end)(void *context, const weir_error *failure);
     void *context;
+    void *owned; /* a buffer of the library's own, which is freed as the task ends */
     int32_t priority;
     struct signature signature;
 
@@ -41,11 +43,11 @@ struct weir_task {
     /* As it was last rated. */
     uint32_t lane;
     float load[GPU_UNITS], weight;
+    bool is_scout; /* it goes early, to show how long others of its size will take */
 
-    uint32_t barred_gpus;    /* a bit for each that could not run it */
-    struct failure *setback; /* why the last of them could not */
+    uint32_t barred_gpus; /* a bit for each that could not run it */
+    char *setback;        /* why the last of them could not, or NULL */
     struct failure *failure;
-    bool is_cause; /* of that failure */
     bool is_awaited;
     _Atomic weir_task_state state;
     atomic_uint references;
@@ -68,7 +70,7 @@ void task_expect_fault(weir_error *fault);
 void task_fail(weir_task *task, struct damage *damage, const weir_error *fault);
 
 /* Whether it has failed, or now does since one of its inputs is spoiled. */
-bool task_is_doomed(weir_task *task, const struct damage *damage);
+bool task_is_doomed(weir_task *task, struct damage *damage);
 
 /* For a task that has failed. */
 weir_status task_explain(const weir_task *task, weir_error *error);

@@ -13,6 +13,8 @@ static void destroy(weir_tasks *tasks)
     scheduler_close(&tasks->scheduler);
     agenda_close_gpus(tasks);
     stock_free(&tasks->stock);
+    if (tasks->engine)
+        engine_note_tasks(tasks->engine, false);
     free(tasks);
 }
 
@@ -37,6 +39,7 @@ weir_status tasks_open(weir_tasks **tasks, struct fleet *fleet, weir_backend bac
     if (!opened)
         return weir_fail_errno(error, "cannot open tasks");
     opened->backend = backend;
+    graph_init(&opened->graph);
     pthread_cond_init(&opened->has_ended, NULL);
     pthread_cond_init(&opened->has_moved, NULL);
     pthread_cond_init(&opened->hosts.lookout_call, NULL);
@@ -56,8 +59,10 @@ weir_status weir_tasks_open(weir_tasks **tasks, weir_engine *engine, weir_error 
     timeline_await_input(engine_fleet(engine)->timeline);
     const weir_status status = tasks_open(tasks, engine_fleet(engine), engine_backend(engine),
                                           (uint32_t)weir_engine_get(engine, WEIR_THREADS), error);
-    if (*tasks)
+    if (*tasks) {
         (*tasks)->engine = engine;
+        engine_note_tasks(engine, true);
+    }
     return status;
 }
 
@@ -105,19 +110,34 @@ static weir_task *create_all(weir_tasks *tasks, const weir_task_options *options
     return first;
 }
 
-static bool has_news(const weir_task *task)
+static void enter(weir_tasks *tasks, weir_task *first, weir_task **handles)
 {
-    return task && task->failure && task->failure->has_unknown;
+    for (weir_task *task = first; handles && task; task = task->next) {
+        task->references++;
+        *handles++ = task;
+    }
+    if (!first->next && inbox_offer(tasks, first))
+        return;
+    tasks_lock(tasks);
+    if (tasks->live_gpus)
+        tasks_read_clock(tasks);
+    inbox_empty(tasks);
+    inbox_admit(tasks, first);
+    agenda_rouse(tasks);
+    tasks_unlock(tasks);
 }
 
-/* What the program submits from now on is its answer to the task's failure. */
-static void acknowledge(weir_tasks *tasks, const weir_task *task)
+weir_status tasks_submit_owning(weir_tasks *tasks, const weir_task_options *options, void *owned,
+                                weir_task **handle, weir_error *error)
 {
-    if (!has_news(task))
-        return;
-    if (inbox_empty(tasks))
-        agenda_rouse(tasks);
-    damage_acknowledge(task->failure, task->number, tasks->submitted + 1);
+    weir_task *task = create_all(tasks, options, 1, handle, error);
+    if (!task) {
+        free(owned);
+        return error->status;
+    }
+    task->owned = owned;
+    enter(tasks, task, handle);
+    return WEIR_OK;
 }
 
 weir_status weir_tasks_submit(weir_tasks *tasks, const weir_task_options *options, size_t count,
@@ -132,23 +152,7 @@ weir_status weir_tasks_submit(weir_tasks *tasks, const weir_task_options *option
     weir_task *first = create_all(tasks, options, count, handles, error);
     if (!first)
         return error->status;
-    for (weir_task *task = first; handles && task; task = task->next) {
-        task->references++;
-        *handles++ = task;
-    }
-
-    const weir_task *in_hand = agenda_task_in_hand(tasks);
-    if (count == 1 && !has_news(in_hand) && inbox_offer(tasks, first))
-        return WEIR_OK;
-
-    tasks_lock(tasks);
-    if (tasks->live_gpus)
-        tasks_read_clock(tasks);
-    acknowledge(tasks, in_hand);
-    inbox_empty(tasks);
-    inbox_admit(tasks, first);
-    agenda_rouse(tasks);
-    tasks_unlock(tasks);
+    enter(tasks, first, handles);
     return WEIR_OK;
 }
 
@@ -163,13 +167,15 @@ weir_status weir_tasks_wait(weir_tasks *tasks, weir_error *error)
     if (agenda_is_calling(tasks))
         return refuse_to_wait(error);
     tasks_lock(tasks);
+    tasks->waiters++;
     hosts_hurry(tasks);
     while (tasks->ended < tasks->submitted || inbox_holds_any(tasks))
         pthread_cond_wait(&tasks->has_ended, &tasks->scheduler.lock);
     const weir_status status = tasks->first_failure.status;
     if (status != WEIR_OK)
         *error = tasks->first_failure;
-    tasks->first_failure.status = WEIR_OK;
+    if (--tasks->waiters == 0)
+        tasks->first_failure.status = WEIR_OK;
     damage_clear(&tasks->damage);
     tasks_unlock(tasks);
     return status;
@@ -186,25 +192,35 @@ weir_status weir_tasks_close(weir_tasks *tasks, weir_error *error)
     return status;
 }
 
-static bool has_ended(const weir_task *task)
+static weir_task_state state_of(const weir_task *task)
 {
-    return weir_task_get_state(task) >= WEIR_TASK_DONE;
+    return atomic_load_explicit(&task->state, memory_order_acquire);
 }
 
-/* The set may be closed by now, but not if the task has yet to end or it has news. */
+weir_task_state weir_task_get_state(const weir_task *task)
+{
+    const weir_task_state state = state_of(task);
+    if (state == WEIR_TASK_FAILED && task->failure->is_untold) {
+        tasks_lock(task->tasks);
+        agenda_tell(task->tasks, task);
+        tasks_unlock(task->tasks);
+    }
+    return state;
+}
+
+/* The set may be closed by now, but not if the task has yet to end. */
 weir_status weir_task_wait(weir_task *task, weir_error *error)
 {
     weir_tasks *tasks = task->tasks;
-    if (!has_ended(task) && agenda_is_calling(tasks))
-        return refuse_to_wait(error);
-    if (!has_ended(task) || has_news(task)) {
+    if (state_of(task) < WEIR_TASK_DONE) {
+        if (agenda_is_calling(tasks))
+            return refuse_to_wait(error);
         tasks_lock(tasks);
         task->is_awaited = true;
         hosts_hurry(tasks);
-        while (!has_ended(task))
+        while (state_of(task) < WEIR_TASK_DONE)
             pthread_cond_wait(&tasks->has_ended, &tasks->scheduler.lock);
-        acknowledge(tasks, task);
         tasks_unlock(tasks);
     }
-    return task->failure ? task_explain(task, error) : WEIR_OK;
+    return weir_task_get_state(task) == WEIR_TASK_FAILED ? task_explain(task, error) : WEIR_OK;
 }

@@ -11,17 +11,22 @@
 #include "pipeline/tasks/graph.h"
 #include "pipeline/tasks/ready.h"
 
+enum { RECENT_ENDS = 8 };
+
 struct gpu {
     struct team *team;
+    struct tree *copies; /* the set's */
     struct runner *runner;
     uint32_t index;
     weir_error fault; /* once it is lost */
     bool is_roused;   /* one of its workers has been woken, and has yet to look */
 
     TAILQ_HEAD(, visit) visits; /* oldest first */
-    LIST_HEAD(, haul) hauls;    /* that have pieces left for idle workers */
-    int copiers[2];             /* errands under way that load the link, by way */
+    uint32_t visit_count;
+    LIST_HEAD(, haul) hauls; /* that have pieces left for idle workers */
+    int copiers[2];          /* errands under way that load the link, by way */
     uint64_t latest_ends[GPU_UNITS];
+    uint64_t recent_ends[GPU_UNITS][RECENT_ENDS]; /* of steps that were timed */
     pthread_mutex_t guest_stream;
 
     struct arena arena;
@@ -67,6 +72,7 @@ struct weir_tasks {
     struct scheduler scheduler;
 
     uint64_t submitted, ended;
+    size_t waiters; /* for them all */
     weir_error first_failure;
     pthread_cond_t has_ended;
     pthread_cond_t has_moved; /* data has arrived, or a GPU's memory may have come free */
@@ -78,6 +84,7 @@ struct weir_tasks {
     struct prospects prospects;
 
     struct graph graph;
+    struct tree copies;
     struct damage damage;
     struct ready ready;
     struct costs costs;
@@ -86,6 +93,11 @@ struct weir_tasks {
 /* As weir_tasks_open, on any fleet that has a CPU. Without the lock. */
 weir_status tasks_open(weir_tasks **tasks, struct fleet *fleet, weir_backend backend,
                        uint32_t threads, weir_error *error);
+
+/* Without the lock. Submits one task, and frees `owned`, which may be one of its inputs, once the
+ * task has ended or been refused. */
+weir_status tasks_submit_owning(weir_tasks *tasks, const weir_task_options *options, void *owned,
+                                weir_task **handle, weir_error *error);
 
 /* Without the lock. */
 static inline weir_engine *tasks_engine(const weir_tasks *tasks)

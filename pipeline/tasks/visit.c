@@ -1,5 +1,8 @@
 #include "pipeline/tasks/visit.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "pipeline/tasks/agenda.h"
 #include "pipeline/tasks/outlook.h"
 #include "pipeline/tasks/residence.h"
@@ -155,12 +158,15 @@ static void note_at_home(const struct shipment *results)
  * before, they stand. */
 static void discard_results(const struct visit *visit, const weir_error *fault)
 {
+    const char *what =
+        gpu_is_lost(visit->gpu)
+            ? "the only copy of a buffer was lost when"
+            : "the only copy of an in-out buffer may have changed when its kernel on";
     FOR_EACH_USE (use, visit->task) {
         if (use->writes && !use->buffer->is_away)
             use->copy->state = COPY_EMPTY;
         else if (use->writes && use->reads && fault->status == WEIR_ERROR_DEVICE)
-            residence_spoil(visit->sender.tasks, use->buffer,
-                            "the only copy of a buffer was in use when", visit->gpu, fault);
+            residence_spoil(visit->sender.tasks, use->buffer, what, visit->gpu, fault);
     }
 }
 
@@ -200,9 +206,11 @@ bool visit_gpu(weir_tasks *tasks, struct worker *worker, struct gpu *gpu, weir_t
     weir_error fault;
     outlook_load(tasks, task, gpu, visit.load);
     TAILQ_INSERT_TAIL(&gpu->visits, &visit, link);
+    gpu->visit_count++;
     agenda_rouse(tasks);
     const weir_status status = travel(&visit, &fault);
     TAILQ_REMOVE(&gpu->visits, &visit, link);
+    gpu->visit_count--;
     if (status == WEIR_OK)
         return true;
     if (status != WEIR_ERROR_DEVICE && !gpu_is_lost(gpu)) {
@@ -210,7 +218,7 @@ bool visit_gpu(weir_tasks *tasks, struct worker *worker, struct gpu *gpu, weir_t
         return true;
     }
     task->barred_gpus |= 1U << gpu->index;
-    failure_release(task->setback);
-    task->setback = failure_create(&tasks->damage, fault.status, "%s", fault.message);
+    free(task->setback);
+    task->setback = strdup(fault.message);
     return false;
 }

@@ -26,6 +26,12 @@ weir_task *submit(weir_tasks *tasks, weir_task_options options)
     return task;
 }
 
+void await_end(const weir_task *task)
+{
+    while (task->state < WEIR_TASK_DONE)
+        nanosleep(&(struct timespec){0, 20000}, NULL);
+}
+
 void assert_done(weir_task *task)
 {
     weir_error error;

@@ -13,6 +13,8 @@ void close_on(struct fake_fleet *fake, weir_tasks *tasks);
 
 /* Gives its handle. */
 weir_task *submit(weir_tasks *tasks, weir_task_options options);
+/* Waits, and leaves the library unaware that the program knows. */
+void await_end(const weir_task *task);
 /* These wait for a task, check how it ended, and release it. */
 void assert_done(weir_task *task);
 void assert_failed(weir_task *task, weir_status status, const char *part_of_message);

@@ -50,6 +50,10 @@ static void draw_range(uint64_t *seed, uint32_t *offset, uint32_t *size)
         *offset -= *offset % CELL;
     *size = kind < 6 ? CELL : kind == 6 ? 2 * CELL : kind == 7 ? 0 : random_between(seed, 1, 600);
     *size = MIN(*size, MEMORY - *offset);
+    if (kind == 9 && *size % 2) { /* one range that is common, and meets many others */
+        *offset = CELL / 2;
+        *size = 600;
+    }
 }
 
 static bool is_allowed(const struct planned_task *task, size_t i)
@@ -65,6 +69,12 @@ static bool is_allowed(const struct planned_task *task, size_t i)
             return false;
     }
     return true;
+}
+
+/* The model does not allow for being told of a failure. */
+static bool has_callbacks(const struct graph *graph)
+{
+    return !graph->plan.has_failures && !graph->plan.may_lose_inputs;
 }
 
 static void count_callback(void *context, const weir_error *failure)
@@ -102,7 +112,7 @@ static weir_task_options draw_task(struct graph *graph, uint64_t *seed, struct p
         .arguments = arguments,
         .argument_count = ARGUMENTS,
         .priority = (int32_t)random_between(seed, 0, 2) - 1,
-        .on_end = count_callback,
+        .on_end = has_callbacks(graph) ? count_callback : NULL,
         .context = task,
     };
 }
@@ -125,8 +135,7 @@ static void *submit_graph(void *context)
         for (uint32_t i = 0; i < count; i++)
             graph->planned[done++].handle = handles[i];
         if (random_between(&seed, 0, 7) == 0)
-            while (weir_task_get_state(handles[0]) < WEIR_TASK_DONE)
-                nanosleep(&(struct timespec){0, 20000}, NULL);
+            await_end(handles[0]);
     }
     return NULL;
 }
@@ -161,7 +170,7 @@ static bool check_task(struct graph *graph, struct planned_task *task)
     for (size_t i = 0; i < STIR_BUFFERS; i++)
         if (recipe->accesses[i] != WEIR_IN)
             memset(graph->is_spoiled + task->offsets[i], status != WEIR_OK, recipe->sizes[i]);
-    assert_int_equal(task->callbacks, 1);
+    assert_int_equal(task->callbacks, has_callbacks(graph));
     weir_task_release(task->handle);
     return met_fault;
 }

@@ -129,9 +129,11 @@ static void a_short_task_does_not_starve(void **state)
     struct gate gate;
     fake_fleet_init(&fake, 1, 1);
     struct flood flood = {.tasks = open_on(&fake, WEIR_BACKEND_CUDA, 1)};
+    const weir_task_options small = {.kernel = kernel_on(ON_GPU, "idle", do_nothing)};
+    for (int i = 0; i < 3; i++) /* so that it is known to be short */
+        assert_done(submit(flood.tasks, small));
     gate_close(&gate, flood.tasks, ON_GPU, NULL, 0);
-    flood.small =
-        submit(flood.tasks, (weir_task_options){.kernel = kernel_on(ON_GPU, "idle", do_nothing)});
+    flood.small = submit(flood.tasks, small);
     keep_flooding(&flood, NULL);
     gate_open(&gate);
     close_on(&fake, flood.tasks);
@@ -243,6 +245,32 @@ static void very_many_buffers_can_wait(void **state)
     assert_memory_equal(bytes, bytes + 1, sizeof bytes - 1);
 }
 
+/* Each use of the whole meets all the slices so far, but only one of them is new to it. */
+static void slices_and_the_whole_can_alternate(void **state)
+{
+    (void)state;
+    static uint8_t bytes[40000];
+    for (int writes_whole = 0; writes_whole < 2; writes_whole++) {
+        struct fake_fleet fake;
+        struct gate gate;
+        fake_fleet_init(&fake, 1, 1);
+        weir_tasks *tasks = open_on(&fake, WEIR_BACKEND_HYBRID, 1);
+        gate_close(&gate, tasks, ON_CPU, bytes, sizeof bytes);
+        for (size_t i = 0; i < 2 * sizeof bytes; i++) {
+            const bool is_whole = i % 2;
+            const weir_argument argument = {is_whole == writes_whole ? WEIR_OUT : WEIR_IN,
+                                            is_whole ? bytes : bytes + i / 2,
+                                            is_whole ? sizeof bytes : 1};
+            weir_task_release(
+                submit(tasks, (weir_task_options){kernel_on(ON_CPU, "idle", do_nothing),
+                                                  .arguments = &argument, .argument_count = 1}));
+        }
+        gate_open(&gate);
+        close_on(&fake, tasks);
+        assert_int_equal(fake.cpu.taken, 1 + 2 * sizeof bytes);
+    }
+}
+
 struct waiter {
     weir_tasks *tasks;
     weir_status of_wait, of_close;
@@ -339,6 +367,9 @@ static void an_engine_counts_its_tasks(void **state)
         weir_tasks *tasks;
         weir_device_use use;
         assert_ok(weir_tasks_open(&tasks, engine, &error), &error);
+        weir_tasks *second;
+        assert_int_equal(weir_tasks_open(&second, engine, &error), WEIR_ERROR_ARGUMENT);
+        assert_contains(error.message, "until its tasks are closed");
         check_graphs(tasks, (struct graph_plan){count, count, .has_no_cuda = true}, 1);
         assert_ok(weir_tasks_close(tasks, &error), &error);
         assert_true(weir_engine_device_use(engine, 0, &use));
@@ -356,6 +387,7 @@ int main(void)
         cmocka_unit_test(readers_run_together),
         cmocka_unit_test(brief_tasks_from_many_threads_keep_their_order),
         cmocka_unit_test(very_many_buffers_can_wait),
+        cmocka_unit_test(slices_and_the_whole_can_alternate),
         cmocka_unit_test(a_callback_cannot_wait),
         cmocka_unit_test(a_kernel_runs_where_it_can),
         cmocka_unit_test(a_gpu_kernel_says_why_it_cannot_run),

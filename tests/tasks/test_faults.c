@@ -45,12 +45,6 @@ static weir_task *submit_refusal(weir_tasks *tasks, void *output, size_t size)
                                              .argument_count = 1});
 }
 
-static void await_end(const weir_task *task)
-{
-    while (weir_task_get_state(task) < WEIR_TASK_DONE)
-        nanosleep(&(struct timespec){0, 100000}, NULL);
-}
-
 /* The others are submitted once it has ended, as they may be by chance. */
 static void a_failure_spoils_only_its_output(void **state)
 {
@@ -120,6 +114,113 @@ static void knowing_of_a_failure_does_not_mend_later_damage(void **state)
     gate_open(&gate);
     assert_failed(late, WEIR_ERROR_ARGUMENT, "task 4 lacks an input");
     end_with_failure(&scene, "a bad grid");
+}
+
+static void submit_failing_update(struct scene *scene, void (*on_end)(void *, const weir_error *))
+{
+    weir_task_release(
+        submit(scene->tasks,
+               (weir_task_options){kernel_on(ON_GPU, "refuse", refuse),
+                                   .arguments = &(weir_argument){WEIR_IN_OUT, scene->a, SIZE},
+                                   .argument_count = 1, .on_end = on_end, .context = scene}));
+}
+
+/* A dependent still names the buffer, so the callback refills it too soon. */
+static void an_early_retry_fails_and_keeps_its_refill(void **state)
+{
+    (void)state;
+    for (int writes = 0; writes < 2; writes++) {
+        struct scene scene;
+        struct gate gate;
+        set_scene(&scene);
+        gate_close(&gate, start(&scene), ON_CPU, scene.a, SIZE);
+        weir_task_release(submit_increment(scene.tasks, ON_GPU, scene.a, scene.a, SIZE));
+        submit_failing_update(&scene, retry);
+        weir_task_release(
+            submit_increment(scene.tasks, ON_GPU, scene.a, writes ? scene.a : scene.c, SIZE));
+        gate_open(&gate);
+        end_with_failure(&scene, "a bad grid");
+        assert_int_equal(scene.a[0], 10);
+        assert_int_equal(scene.b[0], 0);
+    }
+}
+
+static void post(void *semaphore, const weir_error *failure)
+{
+    (void)failure;
+    sem_post(semaphore);
+}
+
+/* As when malloc gives the same address again. */
+static void a_callback_or_a_state_tells_of_a_failure(void **state)
+{
+    (void)state;
+    struct scene scene;
+    sem_t ended;
+    sem_init(&ended, 0, 0);
+    set_scene(&scene);
+    weir_task_release(
+        submit(start(&scene),
+               (weir_task_options){kernel_on(ON_CPU, "refuse", refuse),
+                                   .arguments = &(weir_argument){WEIR_OUT, scene.a, SIZE},
+                                   .argument_count = 1, .on_end = post, .context = &ended}));
+    sem_wait(&ended);
+    assert_done(submit_increment(scene.tasks, ON_CPU, scene.a, scene.a, SIZE));
+
+    weir_task *task = submit_refusal(scene.tasks, scene.a, SIZE);
+    await_end(task);
+    assert_int_equal(weir_task_get_state(task), WEIR_TASK_FAILED);
+    weir_task_release(task);
+    assert_done(submit_increment(scene.tasks, ON_CPU, scene.a, scene.a, SIZE));
+    end_with_failure(&scene, "a bad grid");
+}
+
+static void a_dependent_tells_of_its_cause_but_not_of_its_siblings(void **state)
+{
+    (void)state;
+    struct scene scene;
+    set_scene(&scene);
+    weir_task_release(submit_refusal(start(&scene), scene.a, SIZE));
+    weir_task *sibling = submit_increment(scene.tasks, ON_CPU, scene.a, scene.b, SIZE);
+    await_end(sibling);
+    weir_task_release(sibling);
+    assert_failed(submit_increment(scene.tasks, ON_CPU, scene.a, scene.c, SIZE),
+                  WEIR_ERROR_ARGUMENT, "task 3 lacks");
+    assert_done(submit_increment(scene.tasks, ON_CPU, scene.a, scene.c, SIZE));
+    assert_failed(submit_increment(scene.tasks, ON_CPU, scene.b, scene.c, SIZE),
+                  WEIR_ERROR_ARGUMENT, "task 5 lacks");
+    end_with_failure(&scene, "a bad grid");
+}
+
+static void *wait_for_all(void *tasks)
+{
+    weir_error error;
+    return weir_tasks_wait(tasks, &error) == WEIR_ERROR_ARGUMENT ? tasks : NULL;
+}
+
+static void every_wait_under_way_gets_the_failure(void **state)
+{
+    (void)state;
+    struct scene scene;
+    struct gate gate;
+    pthread_t threads[3];
+    set_scene(&scene);
+    gate_close(&gate, start(&scene), ON_CPU, scene.a, SIZE);
+    submit_failing_update(&scene, NULL);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, wait_for_all, scene.tasks), 0);
+    for (size_t waiters = 0; waiters < COUNT_OF(threads); sched_yield()) {
+        tasks_lock(scene.tasks);
+        waiters = scene.tasks->waiters;
+        tasks_unlock(scene.tasks);
+    }
+    gate_open(&gate);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        void *result;
+        pthread_join(threads[i], &result);
+        assert_non_null(result);
+    }
+    close_on(&scene.fake, scene.tasks);
 }
 
 static void the_task_of_a_lost_gpu_is_redone(void **state)
@@ -209,6 +310,24 @@ static void a_kernel_may_refuse_one_gpu(void **state)
     assert_true(fake.gpus[2].device.has_fault);
 }
 
+static void a_refusal_may_have_spoiled_the_only_copy(void **state)
+{
+    (void)state;
+    struct scene scene;
+    struct gate gate;
+    const struct fake_gpu *gpu = set_scene(&scene);
+    gate_close(&gate, start(&scene), ON_CPU, scene.a, SIZE);
+    weir_task_release(submit_increment(scene.tasks, ON_GPU, scene.a, scene.a, SIZE));
+    weir_task *task = submit(
+        scene.tasks, (weir_task_options){{"picky", refuse, need_second_gpu, NULL},
+                                         .arguments = &(weir_argument){WEIR_IN_OUT, scene.a, SIZE},
+                                         .argument_count = 1});
+    gate_open(&gate);
+    assert_failed(task, WEIR_ERROR_DEVICE, "its kernel on fake 0 failed: no code for it");
+    end_with_failure(&scene, "may have changed");
+    assert_false(gpu->device.has_fault);
+}
+
 static void opening_fails_if_no_gpu_does(void **state)
 {
     (void)state;
@@ -227,11 +346,16 @@ int main(void)
         cmocka_unit_test(a_failure_spoils_only_its_output),
         cmocka_unit_test(a_buffer_is_usable_once_its_failure_is_known),
         cmocka_unit_test(knowing_of_a_failure_does_not_mend_later_damage),
+        cmocka_unit_test(an_early_retry_fails_and_keeps_its_refill),
+        cmocka_unit_test(a_callback_or_a_state_tells_of_a_failure),
+        cmocka_unit_test(a_dependent_tells_of_its_cause_but_not_of_its_siblings),
+        cmocka_unit_test(every_wait_under_way_gets_the_failure),
         cmocka_unit_test(the_task_of_a_lost_gpu_is_redone),
         cmocka_unit_test(a_half_overwritten_input_is_not_used),
         cmocka_unit_test(data_that_lived_only_on_a_lost_gpu_is_not_used),
         cmocka_unit_test(a_task_that_does_not_fit_goes_elsewhere),
         cmocka_unit_test(a_kernel_may_refuse_one_gpu),
+        cmocka_unit_test(a_refusal_may_have_spoiled_the_only_copy),
         cmocka_unit_test(opening_fails_if_no_gpu_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
