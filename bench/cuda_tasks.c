@@ -94,6 +94,10 @@ static double bench_mix(struct mix *mix, enum task_step heavy, struct plain *pla
     printf("  heavy in %s: bound %.1f ms (uploads %.1f, downloads %.1f, both %.1f; kernels %.1f)\n",
            steps[heavy], bound * 1e3, parts.engine[UPLOAD] * 1e3, parts.engine[DOWNLOAD] * 1e3,
            parts.link * 1e3, parts.engine[KERNEL] * 1e3);
+    const struct references best = references_of(mix, plain);
+    printf("  the copies alone %.1f ms (%.2f); a hand-made schedule %.1f ms (%.2f)\n",
+           best.copies_alone * 1e3, best.copies_alone / bound, best.hand_made * 1e3,
+           best.hand_made / bound);
     for (enum task_order order = 0; order < TASK_ORDERS; order++) {
         mix_arrange(mix, order);
         print_row(orders[order], mix, plain, engine, bound);

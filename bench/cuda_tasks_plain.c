@@ -59,6 +59,93 @@ void run_as_railgun(const struct mix *mix, void *plain)
     require_cuda(cudaDeviceSynchronize());
 }
 
+static int compare_longest(const void *a, const void *b)
+{
+    const struct mixed_task *tasks[] = {a, b};
+    const size_t costs[] = {tasks[0]->cost[tasks[0]->leaning], tasks[1]->cost[tasks[1]->leaning]};
+    return (costs[0] < costs[1]) - (costs[0] > costs[1]);
+}
+
+/* Each task is the longest that leans on the engine with the largest share of its work left. The
+ * later engines are given a small lead, so that they never wait. */
+static void arrange_by_hand(const struct mix *mix, struct mixed_task tasks[MIX_TASKS])
+{
+    const double lead = 0.02;
+    double total[TASK_STEPS] = {0};
+    double done[TASK_STEPS] = {0};
+    memcpy(tasks, mix->tasks, MIX_TASKS * sizeof *tasks);
+    qsort(tasks, MIX_TASKS, sizeof *tasks, compare_longest);
+    for (size_t i = 0; i < (size_t)MIX_TASKS * TASK_STEPS; i++)
+        total[i % TASK_STEPS] += (double)tasks[i / TASK_STEPS].cost[i % TASK_STEPS];
+    for (size_t placed = 0; placed < MIX_TASKS; placed++) {
+        double progress[TASK_STEPS];
+        for (enum task_step step = 0; step < TASK_STEPS; step++)
+            progress[step] = done[step] / total[step] - lead * step;
+        size_t best = placed;
+        for (size_t i = placed; i < MIX_TASKS; i++)
+            best = progress[tasks[i].leaning] < progress[tasks[best].leaning] ? i : best;
+        const struct mixed_task task = tasks[best];
+        memmove(&tasks[placed + 1], &tasks[placed], (best - placed) * sizeof *tasks);
+        tasks[placed] = task;
+        for (enum task_step step = 0; step < TASK_STEPS; step++)
+            done[step] += (double)task.cost[step];
+    }
+}
+
+static void follow(cudaStream_t stream, cudaStream_t before, cudaEvent_t event)
+{
+    require_cuda(cudaEventRecord(event, before));
+    require_cuda(cudaStreamWaitEvent(stream, event, 0));
+}
+
+struct hand_made {
+    const struct plain *plain;
+    struct mixed_task tasks[MIX_TASKS];
+    cudaEvent_t event;
+};
+
+static void run_by_hand(const struct mix *mix, void *context)
+{
+    (void)mix;
+    const struct hand_made *hand = context;
+    const cudaStream_t *streams = hand->plain->streams;
+    for (size_t i = 0; i < MIX_TASKS; i++) {
+        const cudaStream_t route[] = {streams[0], streams[1 + i % 2], streams[3]};
+        for (enum task_step step = 0; step < TASK_STEPS; step++) {
+            if (step != UPLOAD)
+                follow(route[step], route[step - 1], hand->event);
+            enqueue(&hand->tasks[i], step, route[step]);
+        }
+    }
+    require_cuda(cudaDeviceSynchronize());
+}
+
+static double time_copies(const struct hand_made *hand)
+{
+    const double start = seconds_now();
+    for (size_t i = 0; i < MIX_TASKS; i++) {
+        enqueue(&hand->tasks[i], UPLOAD, hand->plain->streams[0]);
+        enqueue(&hand->tasks[i], DOWNLOAD, hand->plain->streams[3]);
+    }
+    require_cuda(cudaDeviceSynchronize());
+    return seconds_now() - start;
+}
+
+struct references references_of(struct mix *mix, const struct plain *plain)
+{
+    struct hand_made hand = {.plain = plain};
+    double copies[PROBES];
+    double by_hand[PROBES];
+    arrange_by_hand(mix, hand.tasks);
+    require_cuda(cudaEventCreateWithFlags(&hand.event, cudaEventDisableTiming));
+    for (int i = 0; i < PROBES; i++) {
+        copies[i] = time_copies(&hand);
+        by_hand[i] = mix_time(mix, run_by_hand, &hand);
+    }
+    cudaEventDestroy(hand.event);
+    return (struct references){median_of(copies, PROBES), median_of(by_hand, PROBES)};
+}
+
 /* Starts the steps together, each on a stream of its own, and times each. */
 static void time_steps(const struct plain *plain, const struct mixed_task *task,
                        const enum task_step *steps, size_t count, double *seconds)

@@ -33,4 +33,11 @@ struct bound {
 };
 struct bound bound_of(const struct mix *mix, const struct plain *plain);
 
+/* In seconds. The bound takes the rates of long copies, and leaves out what each copy costs. */
+struct references {
+    double copies_alone; /* back to back on a stream each way, with no kernel and no event */
+    double hand_made;    /* a schedule that knows every cost, all queued in advance */
+};
+struct references references_of(struct mix *mix, const struct plain *plain);
+
 #endif

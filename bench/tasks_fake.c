@@ -8,7 +8,7 @@
 #include "pipeline/tasks/tasks.h"
 #include "tests/tasks/support_fake.h"
 
-enum { TASKS = 4096, DOUBLINGS = 12, STREAMS = 8 };
+enum { TASKS = 4096, DOUBLINGS = 12, STREAMS = 16 };
 
 /* Of the least task on the slowest GPU. The fakes sleep, so less would measure the host's timers.
  */
@@ -58,7 +58,7 @@ static double time_tasks(struct fake_fleet *fake, const uint32_t costs[TASKS], e
 {
     weir_tasks *tasks;
     weir_error error;
-    require_ok(tasks_open(&tasks, &fake->fleet, WEIR_BACKEND_CUDA, 1, &error), &error);
+    require_ok(tasks_open(&tasks, &fake->fleet, WEIR_BACKEND_CUDA, 1, 0, &error), &error);
     const double start = seconds_now();
     for (size_t i = 0; i < TASKS; i++) {
         const weir_task_options options = {

@@ -107,6 +107,11 @@ static uint64_t setting_or(const weir_engine *engine, weir_setting setting, uint
     return engine->setting[setting] ? engine->setting[setting] : choice;
 }
 
+uint64_t engine_setting(const weir_engine *engine, weir_setting setting)
+{
+    return engine->setting[setting];
+}
+
 size_t engine_batch_size(const weir_engine *engine)
 {
     return setting_or(engine, WEIR_BATCH_SIZE,

@@ -11,6 +11,9 @@ weir_status engine_plan_job(weir_engine *engine, weir_source *source, const weir
 /* Its devices are there once the engine is active. */
 struct fleet *engine_fleet(weir_engine *engine);
 
+/* As it was set, so 0 where the engine chooses. */
+uint64_t engine_setting(const weir_engine *engine, weir_setting setting);
+
 /* The back end as it was set, so perhaps WEIR_BACKEND_AUTO. */
 weir_backend engine_backend(const weir_engine *engine);
 

@@ -22,7 +22,7 @@ static bool wake_first(struct worker *workers, uint32_t count)
 
 bool team_wake_one(struct team *team)
 {
-    return wake_first(team->workers, team->gpu->streams);
+    return wake_first(team->workers, team->size);
 }
 
 bool scheduler_wake_host(struct scheduler *scheduler)
@@ -38,7 +38,7 @@ bool scheduler_wake_host(struct scheduler *scheduler)
 static uint32_t idle_streams(const struct team *team)
 {
     uint32_t idle = 0;
-    for (uint32_t i = 0; !team->is_lost && i < team->gpu->streams; i++)
+    for (uint32_t i = 0; !team->is_lost && i < team->size; i++)
         idle += team->workers[i].is_idle && !team->workers[i].is_reserved;
     return idle;
 }
@@ -54,7 +54,7 @@ bool scheduler_wake_stream(struct scheduler *scheduler)
             idlest = &scheduler->teams[i];
         }
     }
-    for (uint32_t i = 0; idlest && i < idlest->gpu->streams; i++)
+    for (uint32_t i = 0; idlest && i < idlest->size; i++)
         if (!idlest->workers[i].is_reserved && worker_wake(&idlest->workers[i]))
             return true;
     return false;
@@ -86,7 +86,7 @@ void scheduler_lose_team(struct scheduler *scheduler, struct team *team, const w
     if (team->is_lost)
         return;
     team->is_lost = true;
-    scheduler->stream_count -= team->gpu->streams;
+    scheduler->stream_count -= team->size;
     note_fault(scheduler, team->gpu, fault);
     scheduler->agenda->regroup(scheduler->context);
     scheduler_wake_all(scheduler);
@@ -181,8 +181,9 @@ static struct worker *create_workers(struct scheduler *scheduler, struct team *t
 static void enlist(struct scheduler *scheduler, struct device *gpu)
 {
     struct team *team = &scheduler->teams[scheduler->team_count];
-    *team = (struct team){.gpu = gpu};
-    team->workers = create_workers(scheduler, team, gpu->streams);
+    *team = (struct team){.gpu = gpu,
+                          .size = scheduler->team_size ? scheduler->team_size : gpu->streams};
+    team->workers = create_workers(scheduler, team, team->size);
     weir_error error;
     const weir_status status = team->workers
                                    ? scheduler->agenda->prepare(scheduler->context, team, &error)
@@ -191,12 +192,12 @@ static void enlist(struct scheduler *scheduler, struct device *gpu)
     pthread_mutex_lock(&scheduler->lock);
     if (status == WEIR_OK) {
         scheduler->team_count++;
-        scheduler->stream_count += gpu->streams;
-        if (start_workers(team->workers, gpu->streams, &error))
+        scheduler->stream_count += team->size;
+        if (start_workers(team->workers, team->size, &error))
             scheduler_lose_team(scheduler, team, &error);
     } else {
         note_fault(scheduler, gpu, &error);
-        end_workers(team->workers, gpu->streams);
+        end_workers(team->workers, team->size);
         free(team->workers);
     }
     pthread_mutex_unlock(&scheduler->lock);
@@ -284,7 +285,7 @@ void scheduler_close(struct scheduler *scheduler)
     /* Any worker may look at the others until it ends. */
     end_workers(scheduler->hosts, scheduler->host_count);
     for (uint32_t i = 0; i < scheduler->team_count; i++)
-        end_workers(scheduler->teams[i].workers, scheduler->teams[i].gpu->streams);
+        end_workers(scheduler->teams[i].workers, scheduler->teams[i].size);
     for (uint32_t i = 0; i < scheduler->team_count; i++)
         free(scheduler->teams[i].workers);
     free(scheduler->hosts);

@@ -26,7 +26,8 @@ struct worker {
 struct team {
     struct device *gpu;
     struct worker *workers; /* one for each stream */
-    void *own;              /* the agenda's; NULL at first */
+    uint32_t size;
+    void *own; /* the agenda's; NULL at first */
     bool is_lost;
 };
 
@@ -51,6 +52,7 @@ struct scheduler {
     uint32_t host_count;
     struct team teams[WEIR_MAX_GPUS];
     uint32_t team_count;
+    uint32_t team_size;    /* for an agenda with streams of its own to set; 0 for each GPU's */
     uint32_t stream_count; /* of the teams that are not lost */
     weir_error fault;      /* why a GPU was last lost, or could not be had */
 

@@ -166,11 +166,12 @@ static void close_runner(struct runner *runner)
     gpu_restore_context(before);
 }
 
-static weir_status open_runner(struct device *device, struct runner **runner, weir_error *error)
+static weir_status open_runner(struct device *device, uint32_t streams, struct runner **runner,
+                               weir_error *error)
 {
     const int ordinal = ordinal_of(device);
     struct gpu_context *before = enter_gpu(ordinal);
-    const weir_status status = cuda_runner_open(runner, ordinal, device->streams, error);
+    const weir_status status = cuda_runner_open(runner, ordinal, streams, error);
     gpu_restore_context(before);
     if (status != WEIR_OK)
         return status;

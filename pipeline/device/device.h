@@ -49,7 +49,8 @@ struct device_ops {
                                 struct matcher **matcher, weir_error *error);
 
     /* The same for tasks. Only a GPU has this, and the four after it. */
-    weir_status (*open_runner)(struct device *device, struct runner **runner, weir_error *error);
+    weir_status (*open_runner)(struct device *device, uint32_t streams, struct runner **runner,
+                               weir_error *error);
 
     /* Queues the upload of the packets, unless the batch `is_uploaded`. Sets the view's stream, and
      * the `data` that goes with block_uploaded_offsets. */

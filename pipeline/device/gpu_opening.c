@@ -19,8 +19,10 @@ static weir_status refuse_matcher(struct device *device, const struct match_plan
     return refuse(device, error);
 }
 
-static weir_status refuse_runner(struct device *device, struct runner **runner, weir_error *error)
+static weir_status refuse_runner(struct device *device, uint32_t streams, struct runner **runner,
+                                 weir_error *error)
 {
+    (void)streams;
     (void)runner;
     return refuse(device, error);
 }

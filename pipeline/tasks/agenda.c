@@ -19,7 +19,7 @@ bool agenda_is_calling(const weir_tasks *tasks)
 
 static bool has_idle_worker(const struct team *team)
 {
-    for (uint32_t i = 0; i < team->gpu->streams; i++)
+    for (uint32_t i = 0; i < team->size; i++)
         if (team->workers[i].is_idle)
             return true;
     return false;
@@ -169,7 +169,7 @@ static weir_status prepare(void *context, struct team *team, weir_error *error)
         .guest_stream = PTHREAD_MUTEX_INITIALIZER,
         .idle = TAILQ_HEAD_INITIALIZER(gpu->idle),
     };
-    if (team->gpu->ops->open_runner(team->gpu, &gpu->runner, error)) {
+    if (team->gpu->ops->open_runner(team->gpu, team->size, &gpu->runner, error)) {
         free(gpu);
         return error->status;
     }

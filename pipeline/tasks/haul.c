@@ -81,7 +81,7 @@ static void count_copiers(struct gpu *gpu, const struct errand *errand, int chan
 
 static weir_status run_unlocked(struct gpu *gpu, struct errand *errand, weir_error *error)
 {
-    const bool is_guest = errand->stream == gpu->team->gpu->streams;
+    const bool is_guest = errand->stream == gpu->team->size;
     if (is_guest)
         pthread_mutex_lock(&gpu->guest_stream);
     task_expect_fault(error);
@@ -100,7 +100,7 @@ weir_status haul_run(struct sender sender, struct gpu *gpu, struct errand *erran
     if (gpu_is_lost(gpu))
         return (*error = gpu->fault).status;
     const struct worker *worker = sender.worker;
-    errand->stream = worker->team == gpu->team ? worker->stream : gpu->team->gpu->streams;
+    errand->stream = worker->team == gpu->team ? worker->stream : gpu->team->size;
     errand->track = worker->track;
     errand->name = kernel_name(&sender.task->kernel);
     errand->item = sender.task->number;
@@ -177,8 +177,7 @@ bool haul(struct sender sender, struct gpu *gpu, enum copy_way way, struct trans
         .task = sender.task,
         .gpu = gpu,
         .way = way,
-        .piece_size =
-            MIN(MAX(arena_round(unpinned / gpu->team->gpu->streams + 1), MIN_PIECE), MAX_PIECE),
+        .piece_size = MIN(MAX(arena_round(unpinned / gpu->team->size + 1), MIN_PIECE), MAX_PIECE),
         .next = transfers.items,
         .end = transfers.items + transfers.count,
     };

@@ -24,7 +24,7 @@ struct transfers {
 };
 
 /* Uploads, a kernel and downloads, in turn on one stream. Any of them may be missing. A runner has
- * a stream for each of the device's, and one more for guests. One thread at a time uses each. */
+ * the streams that it was opened with, and one more for guests. One thread at a time uses each. */
 struct errand {
     struct transfers copies[2]; /* by way */
     const weir_kernel *kernel;

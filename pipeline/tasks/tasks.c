@@ -8,6 +8,9 @@
 #include "pipeline/tasks/hosts.h"
 #include "pipeline/tasks/inbox.h"
 
+/* More than batches need, since a task may take less time than its thread takes to wake. */
+enum { DEFAULT_STREAMS = 16 };
+
 static void destroy(weir_tasks *tasks)
 {
     scheduler_close(&tasks->scheduler);
@@ -18,12 +21,13 @@ static void destroy(weir_tasks *tasks)
     free(tasks);
 }
 
-static weir_status start(weir_tasks *tasks, struct fleet *fleet, uint32_t threads,
+static weir_status start(weir_tasks *tasks, struct fleet *fleet, uint32_t threads, uint32_t streams,
                          weir_error *error)
 {
     struct scheduler *scheduler = &tasks->scheduler;
     if (scheduler_open(scheduler, fleet, threads, &task_agenda, tasks, error))
         return error->status;
+    scheduler->team_size = streams;
     if (tasks->backend == WEIR_BACKEND_CUDA || tasks->backend == WEIR_BACKEND_HYBRID)
         scheduler_enlist_gpus(scheduler, WEIR_MAX_GPUS);
     if (tasks->backend == WEIR_BACKEND_CUDA && scheduler->stream_count == 0)
@@ -32,7 +36,7 @@ static weir_status start(weir_tasks *tasks, struct fleet *fleet, uint32_t thread
 }
 
 weir_status tasks_open(weir_tasks **tasks, struct fleet *fleet, weir_backend backend,
-                       uint32_t threads, weir_error *error)
+                       uint32_t threads, uint32_t streams, weir_error *error)
 {
     weir_tasks *opened = calloc(1, sizeof *opened);
     *tasks = NULL;
@@ -43,7 +47,7 @@ weir_status tasks_open(weir_tasks **tasks, struct fleet *fleet, weir_backend bac
     pthread_cond_init(&opened->has_ended, NULL);
     pthread_cond_init(&opened->has_moved, NULL);
     pthread_cond_init(&opened->hosts.lookout_call, NULL);
-    if (start(opened, fleet, threads, error)) {
+    if (start(opened, fleet, threads, streams, error)) {
         destroy(opened);
         return error->status;
     }
@@ -57,8 +61,10 @@ weir_status weir_tasks_open(weir_tasks **tasks, weir_engine *engine, weir_error 
     if (engine_start_afresh(engine, error))
         return error->status;
     timeline_await_input(engine_fleet(engine)->timeline);
+    const uint32_t streams = (uint32_t)engine_setting(engine, WEIR_STREAMS);
     const weir_status status = tasks_open(tasks, engine_fleet(engine), engine_backend(engine),
-                                          (uint32_t)weir_engine_get(engine, WEIR_THREADS), error);
+                                          (uint32_t)weir_engine_get(engine, WEIR_THREADS),
+                                          streams ? streams : DEFAULT_STREAMS, error);
     if (*tasks) {
         (*tasks)->engine = engine;
         engine_note_tasks(engine, true);

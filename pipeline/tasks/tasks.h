@@ -90,9 +90,10 @@ struct weir_tasks {
     struct costs costs;
 };
 
-/* As weir_tasks_open, on any fleet that has a CPU. Without the lock. */
+/* As weir_tasks_open, on any fleet that has a CPU. Without the lock. With 0 `streams`, each GPU has
+ * its own number. */
 weir_status tasks_open(weir_tasks **tasks, struct fleet *fleet, weir_backend backend,
-                       uint32_t threads, weir_error *error);
+                       uint32_t threads, uint32_t streams, weir_error *error);
 
 /* Without the lock. Submits one task, and frees `owned`, which may be one of its inputs, once the
  * task has ended or been refused. */

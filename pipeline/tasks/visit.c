@@ -8,6 +8,8 @@
 #include "pipeline/tasks/residence.h"
 #include "pipeline/tasks/room.h"
 
+enum { SHORT_KERNEL_NANOSECONDS = 1000000 };
+
 /* Some of a task's uses, to be copied together. */
 struct shipment {
     struct use *uses[WEIR_MAX_ARGUMENTS];
@@ -92,6 +94,14 @@ static void bind(const struct visit *visit)
     task_bind(visit->task, remote, visit->scratch ? visit->scratch->memory : NULL);
 }
 
+/* A download that is queued behind its kernel holds up all those after it. */
+static bool is_known_to_be_short(const struct visit *visit)
+{
+    const struct estimate kernel =
+        costs_of_kernel(&visit->sender.tasks->costs, &visit->task->signature, visit->gpu->index);
+    return kernel.likeness == SAME_CALL && kernel.time < SHORT_KERNEL_NANOSECONDS;
+}
+
 /* Runs the kernel and downloads the outputs. A thread takes long to wake, so the copies go in the
  * kernel's own errand unless others wait for them or should help with them. */
 static weir_status compute(struct visit *visit, struct shipment *outputs, weir_error *error)
@@ -105,7 +115,8 @@ static weir_status compute(struct visit *visit, struct shipment *outputs, weir_e
     }
     await_others(visit, &inputs);
     list_results(visit->task, false, outputs);
-    const bool are_outputs_apart = haul_inspect(tasks, visit->gpu, transfers_of(outputs));
+    const bool are_outputs_apart =
+        !is_known_to_be_short(visit) || haul_inspect(tasks, visit->gpu, transfers_of(outputs));
 
     struct errand errand = {.kernel = &visit->task->kernel, .call = &visit->task->call};
     errand.copies[TO_DEVICE] = transfers_of(&inputs);

@@ -6,7 +6,7 @@ weir_tasks *open_on(struct fake_fleet *fake, weir_backend backend, uint32_t thre
 {
     weir_tasks *tasks;
     weir_error error;
-    assert_ok(tasks_open(&tasks, &fake->fleet, backend, threads, &error), &error);
+    assert_ok(tasks_open(&tasks, &fake->fleet, backend, threads, 0, &error), &error);
     return tasks;
 }
 

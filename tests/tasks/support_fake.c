@@ -154,12 +154,14 @@ static void close_runner(struct runner *runner)
     free(runner);
 }
 
-static weir_status open_runner(struct device *device, struct runner **runner, weir_error *error)
+static weir_status open_runner(struct device *device, uint32_t streams, struct runner **runner,
+                               weir_error *error)
 {
     static const struct runner_ops ops = {
         .allocate = allocate, .release = release, .run = run, .close = close_runner};
     struct fake_gpu *gpu = (struct fake_gpu *)device;
-    struct fake_runner *fake = gpu->refuses_to_open ? NULL : malloc(sizeof *fake);
+    struct fake_runner *fake =
+        gpu->refuses_to_open || streams > MAX_FAKE_STREAMS ? NULL : malloc(sizeof *fake);
     if (!fake)
         return weir_fail(error, WEIR_ERROR_DEVICE, "the fake will not open");
     *fake = (struct fake_runner){{&ops, gpu->capacity}, gpu};

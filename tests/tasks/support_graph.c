@@ -42,9 +42,9 @@ weir_status stir_on_cpu(const weir_call *call, weir_error *error)
 }
 
 /* Mostly whole cells, which tasks then share exactly; sometimes any range, or an empty one. */
-static void draw_range(uint64_t *seed, uint32_t *offset, uint32_t *size)
+static void draw_range(uint64_t *seed, bool is_common, uint32_t *offset, uint32_t *size)
 {
-    const uint32_t kind = random_between(seed, 0, 9);
+    const uint32_t kind = is_common ? 0 : random_between(seed, 0, 9);
     *offset = random_between(seed, 0, MEMORY - 1);
     if (kind < 7)
         *offset -= *offset % CELL;
@@ -90,11 +90,14 @@ static weir_task_options draw_task(struct graph *graph, uint64_t *seed, struct p
     struct recipe *recipe = &task->recipe;
     recipe->salt = random_next(seed);
     recipe->fails = graph->plan.has_failures && random_between(seed, 0, 99) == 0;
+    /* Some calls repeat, so that their times come to be known. */
+    const bool is_common = random_between(seed, 0, 2) == 0;
+    recipe->salt *= !is_common;
     arguments[0] = (weir_argument){WEIR_SCALAR, recipe, sizeof *recipe};
     for (size_t i = 0; i < STIR_BUFFERS; i++) {
-        recipe->accesses[i] = accesses[random_next(seed) % COUNT_OF(accesses)];
+        recipe->accesses[i] = accesses[is_common ? 2 * i : random_next(seed) % COUNT_OF(accesses)];
         do
-            draw_range(seed, &task->offsets[i], &recipe->sizes[i]);
+            draw_range(seed, is_common, &task->offsets[i], &recipe->sizes[i]);
         while (!is_allowed(task, i));
         arguments[1 + i] = (weir_argument){recipe->accesses[i], graph->memory + task->offsets[i],
                                            recipe->sizes[i]};

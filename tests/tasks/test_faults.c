@@ -334,7 +334,7 @@ static void opening_fails_if_no_gpu_does(void **state)
     struct scene scene;
     weir_error error;
     set_scene(&scene)->refuses_to_open = true;
-    assert_int_equal(tasks_open(&scene.tasks, &scene.fake.fleet, WEIR_BACKEND_CUDA, 1, &error),
+    assert_int_equal(tasks_open(&scene.tasks, &scene.fake.fleet, WEIR_BACKEND_CUDA, 1, 0, &error),
                      WEIR_ERROR_DEVICE);
     assert_contains(error.message, "will not open");
     assert_null(scene.tasks);
