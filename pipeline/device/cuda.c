@@ -137,7 +137,7 @@ static weir_status open_matcher(struct device *device, const struct match_plan *
 {
     const int ordinal = ordinal_of(device);
     struct gpu_context *before = enter_gpu(ordinal);
-    const weir_status status = cuda_matcher_open(matcher, plan, ordinal, device->streams, error);
+    const weir_status status = cuda_matcher_open(matcher, plan, device->streams, error);
     gpu_restore_context(before);
     if (status != WEIR_OK)
         return status;

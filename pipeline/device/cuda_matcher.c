@@ -31,7 +31,6 @@ struct lane {
 struct cuda_matcher {
     struct matcher matcher;
     const struct match_plan *plan;
-    int ordinal;
     struct gpu_rabin rabin;
     struct check_secret secret;
     struct cuda_buffer tables, segment_table;
@@ -135,7 +134,6 @@ static cudaError_t sort_anchors(const struct cuda_matcher *gpu, struct lane *lan
     struct cuda_stream *stream = &lane->stream;
     const uint32_t size = block_size(list->block);
     const uint32_t checked_units = list->checks ? size / BYTE_UNIT : 0;
-    RETURN_IF_CUDA_FAILS(cudaSetDevice(gpu->ordinal));
     cuda_stream_begin(stream, batch, UNIT_UPLOAD, NULL, "payload copy");
     RETURN_IF_CUDA_FAILS(cudaMemcpyAsync(stream->data.memory, block_bytes(list->block), size,
                                          cudaMemcpyHostToDevice, stream->stream));
@@ -274,7 +272,6 @@ static cudaError_t check_room(const struct match_plan *plan)
 static cudaError_t start(struct cuda_matcher *gpu)
 {
     const struct match_plan *plan = gpu->plan;
-    RETURN_IF_CUDA_FAILS(cudaSetDevice(gpu->ordinal));
     for (uint32_t i = 0; i < gpu->lane_count; i++)
         RETURN_IF_CUDA_FAILS(open_lane(&gpu->lanes[i], plan));
     RETURN_IF_CUDA_FAILS(check_room(plan));
@@ -294,7 +291,7 @@ static cudaError_t start(struct cuda_matcher *gpu)
     return cuda_stream_wait(stream);
 }
 
-weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan *plan, int ordinal,
+weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan *plan,
                               uint32_t streams, weir_error *error)
 {
     static const struct matcher_ops ops = {.run = run, .close = close_matcher};
@@ -304,7 +301,6 @@ weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan 
     *gpu = (struct cuda_matcher){
         .matcher.ops = &ops,
         .plan = plan,
-        .ordinal = ordinal,
         .secret = check_secret_of_xxh3(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .turn_has_passed = PTHREAD_COND_INITIALIZER,

@@ -78,7 +78,7 @@ weir_status cuda_reserve_shelf(struct device *device, weir_batch *batch, enum sh
 weir_status cuda_copy_shelf(struct device *device, weir_batch *batch, enum shelf shelf, size_t size,
                             enum copy_way way, weir_error *error);
 weir_status cuda_wait(struct device *device, weir_batch *batch, weir_error *error);
-weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan *plan, int ordinal,
+weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan *plan,
                               uint32_t streams, weir_error *error);
 
 #endif
