@@ -75,8 +75,9 @@ static void arrange_by_hand(const struct mix *mix, struct mixed_task tasks[MIX_T
     double done[TASK_STEPS] = {0};
     memcpy(tasks, mix->tasks, MIX_TASKS * sizeof *tasks);
     qsort(tasks, MIX_TASKS, sizeof *tasks, compare_longest);
-    for (size_t i = 0; i < (size_t)MIX_TASKS * TASK_STEPS; i++)
-        total[i % TASK_STEPS] += (double)tasks[i / TASK_STEPS].cost[i % TASK_STEPS];
+    for (size_t i = 0; i < MIX_TASKS; i++)
+        for (enum task_step step = 0; step < TASK_STEPS; step++)
+            total[step] += (double)tasks[i].cost[step];
     for (size_t placed = 0; placed < MIX_TASKS; placed++) {
         double progress[TASK_STEPS];
         for (enum task_step step = 0; step < TASK_STEPS; step++)
