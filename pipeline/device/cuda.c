@@ -7,29 +7,12 @@
 #include "pipeline/device/cuda_choice.h"
 #include "pipeline/device/cuda_runner.h"
 #include "pipeline/device/cuda_stream.h"
-#include "pipeline/match/matcher.h"
-
-/* A matcher and a runner are closed on the program's thread. These are their operations, with the
- * GPU entered and left around those that free. */
-struct guarded_matcher_ops {
-    struct matcher_ops guarded;
-    const struct matcher_ops *own;
-    int ordinal;
-};
-
-struct guarded_runner_ops {
-    struct runner_ops guarded;
-    const struct runner_ops *own;
-    int ordinal;
-};
 
 struct cuda {
     struct device device;
     int ordinal;
     struct gpu_rabin rabin;
     void *tables;
-    struct guarded_matcher_ops matcher_ops;
-    struct guarded_runner_ops runner_ops;
     struct cuda_stream streams[];
 };
 
@@ -56,9 +39,7 @@ weir_status cuda_check(cudaError_t failure, const char *action, weir_error *erro
     return weir_fail(error, WEIR_ERROR_DEVICE, "%s: %s", action, reason_for(failure));
 }
 
-/* For a call on a thread that is not one of the GPU's own. Pass the result to gpu_restore_context.
- * A failure shows in the next call. */
-static struct gpu_context *enter_gpu(int ordinal)
+struct gpu_context *enter_gpu(int ordinal)
 {
     struct gpu_context *before = gpu_save_context();
     cudaSetDevice(ordinal);
@@ -124,46 +105,14 @@ static weir_status sight(struct device *device, weir_batch *batch, const weir_de
     return cuda_end_trip(stream, cuda_stream_sight(stream, batch, dedup), error);
 }
 
-static void close_matcher(struct matcher *matcher)
-{
-    const struct guarded_matcher_ops *ops = (const struct guarded_matcher_ops *)matcher->ops;
-    struct gpu_context *before = enter_gpu(ops->ordinal);
-    ops->own->close(matcher);
-    gpu_restore_context(before);
-}
-
 static weir_status open_matcher(struct device *device, const struct match_plan *plan,
                                 struct matcher **matcher, weir_error *error)
 {
     const int ordinal = ordinal_of(device);
     struct gpu_context *before = enter_gpu(ordinal);
-    const weir_status status = cuda_matcher_open(matcher, plan, device->streams, error);
+    const weir_status status = cuda_matcher_open(matcher, plan, ordinal, device->streams, error);
     gpu_restore_context(before);
-    if (status != WEIR_OK)
-        return status;
-    struct guarded_matcher_ops *ops = &((struct cuda *)device)->matcher_ops;
-    if (!ops->own) {
-        *ops = (struct guarded_matcher_ops){*(*matcher)->ops, (*matcher)->ops, ordinal};
-        ops->guarded.close = close_matcher;
-    }
-    (*matcher)->ops = &ops->guarded;
-    return WEIR_OK;
-}
-
-static void release_slab(struct runner *runner, void *memory)
-{
-    const struct guarded_runner_ops *ops = (const struct guarded_runner_ops *)runner->ops;
-    struct gpu_context *before = enter_gpu(ops->ordinal);
-    ops->own->release(runner, memory);
-    gpu_restore_context(before);
-}
-
-static void close_runner(struct runner *runner)
-{
-    const struct guarded_runner_ops *ops = (const struct guarded_runner_ops *)runner->ops;
-    struct gpu_context *before = enter_gpu(ops->ordinal);
-    ops->own->close(runner);
-    gpu_restore_context(before);
+    return status;
 }
 
 static weir_status open_runner(struct device *device, uint32_t streams, struct runner **runner,
@@ -173,16 +122,7 @@ static weir_status open_runner(struct device *device, uint32_t streams, struct r
     struct gpu_context *before = enter_gpu(ordinal);
     const weir_status status = cuda_runner_open(runner, ordinal, streams, error);
     gpu_restore_context(before);
-    if (status != WEIR_OK)
-        return status;
-    struct guarded_runner_ops *ops = &((struct cuda *)device)->runner_ops;
-    if (!ops->own) {
-        *ops = (struct guarded_runner_ops){*(*runner)->ops, (*runner)->ops, ordinal};
-        ops->guarded.release = release_slab;
-        ops->guarded.close = close_runner;
-    }
-    (*runner)->ops = &ops->guarded;
-    return WEIR_OK;
+    return status;
 }
 
 static void destroy(struct cuda *cuda)

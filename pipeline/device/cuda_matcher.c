@@ -31,6 +31,7 @@ struct lane {
 struct cuda_matcher {
     struct matcher matcher;
     const struct match_plan *plan;
+    int ordinal;
     struct gpu_rabin rabin;
     struct check_secret secret;
     struct cuda_buffer tables, segment_table;
@@ -230,6 +231,7 @@ static weir_status run(struct matcher *matcher, const weir_batch *batch, struct 
 static void close_matcher(struct matcher *matcher)
 {
     struct cuda_matcher *gpu = (struct cuda_matcher *)matcher;
+    struct gpu_context *before = enter_gpu(gpu->ordinal);
     for (uint32_t i = 0; i < gpu->lane_count; i++)
         cuda_stream_close(&gpu->lanes[i].stream);
     for (uint32_t i = 0; i < gpu->segment_count; i++)
@@ -239,6 +241,7 @@ static void close_matcher(struct matcher *matcher)
     cuda_release(&gpu->segment_table, ON_DEVICE);
     if (gpu->recorded)
         cudaEventDestroy(gpu->recorded);
+    gpu_restore_context(before);
     free(gpu->segments);
     free(gpu);
 }
@@ -291,7 +294,7 @@ static cudaError_t start(struct cuda_matcher *gpu)
     return cuda_stream_wait(stream);
 }
 
-weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan *plan,
+weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan *plan, int ordinal,
                               uint32_t streams, weir_error *error)
 {
     static const struct matcher_ops ops = {.run = run, .close = close_matcher};
@@ -301,6 +304,7 @@ weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan 
     *gpu = (struct cuda_matcher){
         .matcher.ops = &ops,
         .plan = plan,
+        .ordinal = ordinal,
         .secret = check_secret_of_xxh3(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .turn_has_passed = PTHREAD_COND_INITIALIZER,

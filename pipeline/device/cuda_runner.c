@@ -41,8 +41,9 @@ static void *allocate(struct runner *runner, size_t size)
 
 static void release(struct runner *runner, void *memory)
 {
-    (void)runner;
+    struct gpu_context *before = enter_gpu(((struct cuda_runner *)runner)->ordinal);
     cudaFree(memory);
+    gpu_restore_context(before);
 }
 
 /* What is queued from now on comes after the errand's earlier steps. */
@@ -148,6 +149,7 @@ static weir_status run(struct runner *runner, struct errand *errand, weir_error 
 static void close_runner(struct runner *runner)
 {
     struct cuda_runner *cuda = (struct cuda_runner *)runner;
+    struct gpu_context *before = enter_gpu(cuda->ordinal);
     for (uint32_t i = 0; i < cuda->lane_count; i++) {
         staging_close(&cuda->lanes[i].staging);
         cuda_stream_close(&cuda->lanes[i].stream);
@@ -157,6 +159,7 @@ static void close_runner(struct runner *runner)
     for (size_t way = 0; way < 2; way++)
         if (cuda->links[way].stream)
             cudaStreamDestroy(cuda->links[way].stream);
+    gpu_restore_context(before);
     free(cuda);
 }
 

@@ -6,6 +6,7 @@
 #include "kernels/rabin/gpu.h"
 #include "pipeline/device/cuda.h"
 #include "pipeline/device/cuda_timing.h"
+#include "pipeline/device/gpu_choice.h"
 
 enum place { ON_DEVICE, ON_HOST };
 
@@ -60,6 +61,10 @@ void cuda_stream_begin(struct cuda_stream *stream, const weir_batch *batch, enum
 /* Ends the step that is open, and sleeps until all that is queued has ended. */
 cudaError_t cuda_stream_wait(struct cuda_stream *stream);
 
+/* For a call on a thread that is not one of the GPU's own. Pass the result to gpu_restore_context.
+ * A failure shows in the next call. */
+struct gpu_context *enter_gpu(int ordinal);
+
 /* Turns a failure into a message that begins with `action`. */
 weir_status cuda_check(cudaError_t failure, const char *action, weir_error *error);
 /* The same for the outcome of a batch's trip. */
@@ -78,7 +83,7 @@ weir_status cuda_reserve_shelf(struct device *device, weir_batch *batch, enum sh
 weir_status cuda_copy_shelf(struct device *device, weir_batch *batch, enum shelf shelf, size_t size,
                             enum copy_way way, weir_error *error);
 weir_status cuda_wait(struct device *device, weir_batch *batch, weir_error *error);
-weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan *plan,
+weir_status cuda_matcher_open(struct matcher **matcher, const struct match_plan *plan, int ordinal,
                               uint32_t streams, weir_error *error);
 
 #endif
