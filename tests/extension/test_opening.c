@@ -149,7 +149,7 @@ static void tasks_go_on_without_a_full_gpu(void **state)
     weir_error error;
     weir_tasks *tasks;
     weir_engine *engine = engine_on("f");
-    assert_ok(tasks_open(&tasks, engine_fleet(engine), WEIR_BACKEND_HYBRID, 1, &error), &error);
+    assert_ok(tasks_open(&tasks, engine_fleet(engine), WEIR_BACKEND_HYBRID, 1, 0, &error), &error);
     assert_ok(weir_tasks_close(tasks, &error), &error);
     assert_left_out(engine, 1, "cuda 0", "out of memory");
     weir_engine_destroy(engine);
