@@ -154,9 +154,8 @@ static uint32_t threads_for(weir_backend backend, uint32_t cores_taken)
     const uint32_t all = usable_cores(CPU_SETSIZE);
     const uint32_t limit = backend == WEIR_BACKEND_CUDA ? CUDA_MAX_CORES : CPU_MAX_THREADS;
     const uint32_t cores = MIN(all > cores_taken ? all - cores_taken : 1, limit);
-    /* With a reader on every core, the streams' threads wake late and the link idles. */
     if (backend == WEIR_BACKEND_CUDA)
-        return cores - cores / 4;
+        return readers_for_gpus(cores);
     return backend == WEIR_BACKEND_HYBRID ? cores - cores / 16 : cores;
 }
 

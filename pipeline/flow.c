@@ -347,7 +347,7 @@ static void run_workers(struct flow *flow, uint64_t *first_read)
         scheduler_enlist_gpus(&flow->scheduler, job->needs_one_gpu ? 1 : WEIR_MAX_GPUS);
     *first_read = nanoseconds_now();
     joining_start(&flow->joining, job, flow->scheduler.host_count, flow->pool->memory_size);
-    if (joining_is_certain(job)) {
+    if (job->awaits_gpu) {
         lock(flow);
         scheduler_recruit_gpus(&flow->scheduler);
         unlock(flow);

@@ -23,6 +23,7 @@ struct job {
 
     /* Set by run_job. */
     bool gives_hits;
+    bool awaits_gpu; /* it is called at once, and the CPU works only until it has come */
     uint32_t shards[WEIR_MAX_STAGES];
     _Atomic size_t *gathered_hits; /* the room for them, in all the batches */
 };

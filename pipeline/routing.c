@@ -135,6 +135,8 @@ bool routing_regroup(struct flow *flow)
         flow->reader_hands_off = flow->job->backend == WEIR_BACKEND_CUDA &&
                                  scheduler->host_count == 1 && scheduler->team_count > 0;
     }
+    if (scheduler->stream_count > 0 && flow->job->awaits_gpu)
+        flow->cpu_works = false;
     struct pacing *pacing = &flow->pacing;
     *pacing = (struct pacing){flow->slot_count, .count = PACE_OF_GPUS + scheduler->team_count};
     pacing->paces[PACE_OF_CPU].hands = flow->cpu_works ? scheduler->host_count : 0;

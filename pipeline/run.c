@@ -54,9 +54,9 @@ static uint32_t streams_of(const struct job *job)
 static uint32_t batches_for_each(const struct job *job, uint32_t threads, uint32_t streams,
                                  size_t footprint)
 {
-    const bool is_hybrid = streams > 0 && job->backend != WEIR_BACKEND_CUDA;
+    const bool is_hybrid = streams > 0 && job->backend != WEIR_BACKEND_CUDA && !job->awaits_gpu;
     uint64_t wanted = howmany(is_hybrid ? 2 * streams : streams, threads);
-    wanted += job->backend == WEIR_BACKEND_CUDA ? BATCHES_FILLING : BATCHES_ON_CPU;
+    wanted += streams > 0 && !is_hybrid ? BATCHES_FILLING : BATCHES_ON_CPU;
     bool settles = false;
     for (uint32_t i = 0; i < job->stage_count; i++)
         settles |= job->stages[i].settle != NULL;
@@ -132,6 +132,9 @@ weir_status run_job(struct job job, weir_error *error)
     const bool expects_gpus = job_starts_on_gpus(&job) || joining_is_likely(&job);
     if (job.chooses_batch_size)
         job.batch_size = choose_batch_size(&job, expects_gpus);
+    job.awaits_gpu = joining_is_certain(&job);
+    if (job.awaits_gpu && job.chooses_threads)
+        job.threads = readers_for_gpus(job.threads);
     job.counters->threads = job.threads;
     job.counters->batch_size = job.batch_size;
 

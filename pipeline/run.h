@@ -12,6 +12,12 @@ enum {
     GPU_DEFAULT_STREAMS = 8,
 };
 
+/* With a reader on every core, the streams' threads wake late and the link idles. */
+static inline uint32_t readers_for_gpus(uint32_t cores)
+{
+    return cores - cores / 4;
+}
+
 /* Adds to the job's counters, the times included. */
 weir_status run_job(struct job job, weir_error *error);
 

@@ -409,6 +409,27 @@ static void a_gpu_joins_a_long_run(void **state)
     close_rig(plain);
 }
 
+static bool has_a_driver(void)
+{
+    return true;
+}
+
+static void a_gpu_is_called_at_once_for_a_slow_processor(void **state)
+{
+    struct rig *plain = run_plainly("f", *state);
+    for (int is_slow = 0; is_slow < 2; is_slow++) {
+        struct rig *rig = open_rig("f", WEIR_BACKEND_AUTO, 0, 4);
+        rig->fleet.fingerprint_rate = is_slow ? 1e-6 : 8;
+        rig->fleet.has_driver = has_a_driver;
+        rig->fleet.open_gpus = find_a_gpu;
+        rig->job.chooses_batch_size = true;
+        expect_results_of(rig, plain, *state);
+        assert_int_equal(rig->fleet.gpu_count, is_slow);
+        close_rig(rig);
+    }
+    close_rig(plain);
+}
+
 int main(void)
 {
     alarm(SECONDS_UNTIL_HUNG);
@@ -422,6 +443,7 @@ int main(void)
         cmocka_unit_test(a_slow_stage_on_the_host_has_every_thread),
         cmocka_unit_test(the_threads_of_a_lost_gpu_share_the_work_of_a_lone_reader),
         cmocka_unit_test(a_gpu_joins_a_long_run),
+        cmocka_unit_test(a_gpu_is_called_at_once_for_a_slow_processor),
     };
     return cmocka_run_group_tests(tests, mirrored_setup, mirrored_teardown);
 }
