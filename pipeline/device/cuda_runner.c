@@ -2,12 +2,17 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #include "pipeline/device/cuda_runner_staging.h"
 
 enum {
     POOLED_PERCENT = 80, /* the rest is for kernels' own needs, and for other processes */
     TIMED_COPIES = 16,   /* one errand in this many, since each event idles the link */
+    MIN_POLL_MICROSECONDS = 60,
+    MAX_POLL_MICROSECONDS = 5000,
+    WAIT_OVER_PAUSE = 32,
 };
 
 struct cuda_runner {
@@ -19,11 +24,13 @@ struct cuda_runner {
         cudaStream_t stream;
         pthread_mutex_t lock; /* keeps a copy and its event together */
     } links[2];
+    atomic_uint errands; /* under way */
     uint32_t lane_count;
     struct lane {
         struct cuda_stream stream; /* for kernels */
         cudaStream_t latest;       /* that its errand has used, or NULL */
         cudaEvent_t handover;
+        bool polls; /* for the end of its errand, which `handover` then marks */
         struct staging staging;
         uint32_t copies[2];
     } lanes[];
@@ -64,7 +71,8 @@ static cudaError_t begin_step(struct lane *lane, const struct errand *errand, cu
 static cudaError_t end_step(struct lane *lane, bool is_last)
 {
     cuda_timing_end(&lane->stream.timing, cudaSuccess);
-    return cudaEventRecord(is_last ? lane->stream.done : lane->handover, lane->latest);
+    return cudaEventRecord(is_last && !lane->polls ? lane->stream.done : lane->handover,
+                           lane->latest);
 }
 
 static cudaError_t queue_copies_on(cudaStream_t stream, struct lane *lane,
@@ -88,6 +96,8 @@ static cudaError_t queue_copies(struct cuda_runner *cuda, struct lane *lane,
         if (!errand->copies[way].items[i].is_pinned)
             return queue_copies_on(lane->stream.stream, lane, errand, way);
     struct link *link = &cuda->links[way];
+    /* An event that wakes a thread holds up the next download for several microseconds. */
+    lane->polls = way == TO_HOST && cuda->errands > 1;
     pthread_mutex_lock(&link->lock);
     const cudaError_t failure = queue_copies_on(link->stream, lane, errand, way);
     pthread_mutex_unlock(&link->lock);
@@ -117,6 +127,21 @@ static cudaError_t queue_steps(struct cuda_runner *cuda, struct lane *lane,
     return *status == WEIR_OK ? queue_copies(cuda, lane, errand, TO_HOST) : cudaSuccess;
 }
 
+/* The pauses grow, so that a long wait costs little. */
+static cudaError_t poll_event(cudaEvent_t event)
+{
+    for (uint64_t slept = 0;;) {
+        const cudaError_t outcome = cudaEventQuery(event);
+        if (outcome != cudaErrorNotReady)
+            return outcome;
+        cudaGetLastError();
+        const uint64_t pause =
+            MIN(MAX(slept / WAIT_OVER_PAUSE, MIN_POLL_MICROSECONDS), MAX_POLL_MICROSECONDS);
+        usleep((useconds_t)pause);
+        slept += pause;
+    }
+}
+
 /* A kernel's function that fails is no fault of the GPU, unless the stream then fails too. */
 static weir_status run(struct runner *runner, struct errand *errand, weir_error *error)
 {
@@ -127,11 +152,15 @@ static weir_status run(struct runner *runner, struct errand *errand, weir_error 
     cudaError_t failure = cudaSetDevice(cuda->ordinal);
     cuda_timing_start(timing, errand->track, errand->item);
     lane->latest = NULL;
+    lane->polls = false;
+    cuda->errands++;
     if (failure == cudaSuccess)
         failure = queue_steps(cuda, lane, errand, &status, error);
     failure = staging_drain(&lane->staging, failure);
     if (failure == cudaSuccess)
-        failure = cudaEventSynchronize(lane->stream.done);
+        failure =
+            lane->polls ? poll_event(lane->handover) : cudaEventSynchronize(lane->stream.done);
+    cuda->errands--;
 
     errand->is_lost = cuda_timing_collect(timing, failure) != cudaSuccess;
     for (size_t i = 0; i < timing->trip.step_count; i++) {

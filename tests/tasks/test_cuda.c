@@ -124,6 +124,29 @@ static void cuda_copies_any_memory(void **state)
     close_rig(rig);
 }
 
+/* Pinned copies share a stream each way. The second pass repeats calls whose times are known. */
+static void cuda_overlaps_pinned_tasks(void **state)
+{
+    (void)state;
+    enum { BUFFERS = 48, SIZE = 1 << 20, HALF = BUFFERS * SIZE };
+    const struct rig rig = open_rig(WEIR_BACKEND_CUDA, 1);
+    uint8_t *memory = memory_map(2 * HALF);
+    weir_error error;
+    assert_true(pin_range(memory, 2 * HALF));
+    for (uint64_t pass = 0; pass < 2; pass++) {
+        random_fill(&(uint64_t){pass}, memory, HALF);
+        for (size_t at = 0; at < HALF; at += SIZE)
+            weir_task_release(increment_on_gpu(rig, memory + at, memory + HALF + at, SIZE, 256));
+        assert_ok(weir_tasks_wait(rig.tasks, &error), &error);
+        for (size_t i = 0; i < HALF; i++)
+            if (memory[HALF + i] != (uint8_t)(memory[i] + 1))
+                fail_msg("byte %zu is wrong", i);
+    }
+    unpin_range(memory);
+    memory_unmap(memory, 2 * HALF);
+    close_rig(rig);
+}
+
 static void cuda_spills_from_a_small_pool(void **state)
 {
     (void)state;
@@ -193,6 +216,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(cuda_runs_random_graphs),
         cmocka_unit_test(cuda_runs_them_on_one_gpu_opened_twice),
         cmocka_unit_test(cuda_copies_any_memory),
+        cmocka_unit_test(cuda_overlaps_pinned_tasks),
         cmocka_unit_test(cuda_spills_from_a_small_pool),
         cmocka_unit_test(cuda_survives_bad_launches),
         cmocka_unit_test(cuda_leaves_its_tasks_to_the_cpu_when_it_fails),
