@@ -28,16 +28,15 @@ static inline weir_status weir_cuda_launched(weir_error *error)
     return weir_cuda_status(cudaGetLastError(), error);
 }
 
-/* A block gets more than 48 KiB, with its static memory, only if its kernel has asked. It asks for all that there is, since
- * other threads may be launching it with other sizes. */
+/* A block gets more than 48 KiB, with its static memory, only if its kernel has asked. It asks for
+ * all that there is, since other threads may be launching it with other sizes. */
 static inline void weir_cuda_allow_shared_memory(const void *function, size_t size)
 {
     struct cudaFuncAttributes attributes;
     int gpu;
     int most;
     if (cudaFuncGetAttributes(&attributes, function) == cudaSuccess &&
-        size > (size_t)attributes.maxDynamicSharedSizeBytes &&
-        cudaGetDevice(&gpu) == cudaSuccess &&
+        size > (size_t)attributes.maxDynamicSharedSizeBytes && cudaGetDevice(&gpu) == cudaSuccess &&
         cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu) == cudaSuccess)
         cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              most - (int)attributes.sharedSizeBytes);
