@@ -11,6 +11,7 @@
 
 #include "io/filter.h"
 #include "io/piece.h"
+#include "io/silent_failure.h"
 
 enum {
     STREAM_ROOM = 16384,
@@ -64,11 +65,11 @@ static void read_packets(const struct feed *feed, struct reading *reading, size_
 {
     weir_error *fault = &reading->fault;
     reading->count = 0;
-    fault->message[0] = '\0';
-    fault->status = feed->given.read(feed->given.context, reading->first, reading->packets, room,
-                                     &reading->count, fault);
-    if (fault->status != WEIR_OK && fault->message[0] == '\0')
-        weir_fail(fault, fault->status, "the feed failed, and gave no reason");
+    silence_error(fault);
+    const weir_status status = feed->given.read(feed->given.context, reading->first,
+                                                reading->packets, room, &reading->count, fault);
+    if (has_failed_silently(status, fault))
+        weir_fail(fault, status, "the feed failed, and gave no reason");
     if (reading->count > room) {
         weir_fail(fault, WEIR_ERROR_ARGUMENT, "the feed gave %zu packets, with room for %zu",
                   reading->count, room);

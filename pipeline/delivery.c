@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "io/silent_failure.h"
 #include "pipeline/stages/fingerprint.h"
 
 enum { GATHERING_BUDGET = (256 << 20) / sizeof(weir_hit) };
@@ -56,12 +57,12 @@ static void render(weir_batch *batch, const weir_results *results)
 static weir_status deliver(const weir_batch *batch, const weir_results *results, weir_error *error)
 {
     const weir_sink *sink = batch->job->sink;
-    error->message[0] = '\0';
-    error->status =
+    silence_error(error);
+    const weir_status status =
         sink->deliver(sink->context, results, batch->rendered, batch->rendered_size, error);
-    if (error->status != WEIR_OK && error->message[0] == '\0')
-        weir_fail(error, error->status, "the sink failed, and gave no reason");
-    return error->status;
+    if (has_failed_silently(status, error))
+        weir_fail(error, status, "the sink failed, and gave no reason");
+    return status;
 }
 
 weir_status delivery_prepare(weir_batch *batch, weir_error *error)

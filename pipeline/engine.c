@@ -99,7 +99,7 @@ weir_backend engine_backend(const weir_engine *engine)
 
 static bool starts_on_gpus(const weir_engine *engine)
 {
-    return job_starts_on_gpus(&(struct job){.backend = engine_backend(engine)});
+    return backend_starts_on_gpus(engine_backend(engine));
 }
 
 static uint64_t setting_or(const weir_engine *engine, weir_setting setting, uint64_t choice)

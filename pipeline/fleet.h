@@ -10,6 +10,11 @@
 
 enum { GPU_LINK_RATE = 45 }; /* in GB/s, on PCIe 5 */
 
+static inline bool backend_starts_on_gpus(weir_backend backend)
+{
+    return backend == WEIR_BACKEND_CUDA || backend == WEIR_BACKEND_HYBRID;
+}
+
 struct fleet {
     struct device *cpu;
     double fingerprint_rate; /* roughly, on one of its cores, in GB/s */

@@ -5,6 +5,10 @@
 
 #include "pipeline/pool.h"
 
+/* Beside the CPU, a stream has a batch in hand and one waiting, as a thread that sleeps wakes late
+ * on busy cores. */
+enum { HYBRID_STREAM_DEPTH = 2 };
+
 /* Runs `threads` host threads, the caller among them, with an equal share of the pool for each.
  * After a failure of the source, the packets before it are still delivered. It sets `first_read`
  * to when the GPUs that it starts with were ready. */

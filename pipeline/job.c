@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "io/silent_failure.h"
 #include "pipeline/delivery.h"
 #include "pipeline/view.h"
 
@@ -22,17 +23,16 @@ static void begin(const weir_batch *batch, struct track *track, enum step_kind k
                                      batch->sequence, .width = width});
 }
 
-/* A user's step may fail without saying why. */
 static weir_status explain(const weir_batch *batch, weir_status status, weir_error *error)
 {
-    if (status != WEIR_OK && error->message[0] == '\0')
+    if (has_failed_silently(status, error))
         return weir_fail(error, status, "the stage %s failed", stage_of(batch)->name);
-    return error->status = status;
+    return status;
 }
 
 static weir_status take_step(weir_step *step, weir_batch *batch, weir_error *error)
 {
-    error->message[0] = '\0';
+    silence_error(error);
     return explain(batch, step(stage_of(batch)->context, batch, error), error);
 }
 
@@ -232,7 +232,7 @@ weir_status job_settle(weir_batch *batch, uint32_t shard, struct track *track, w
     if (is_empty(batch))
         return WEIR_OK;
     const weir_stage *stage = stage_of(batch);
-    error->message[0] = '\0';
+    silence_error(error);
     track_begin(track, (struct step){STEP_SETTLE, stage->name, batch->sequence,
                                      batch->job->shards[batch->stage], shard});
     const weir_status status = stage->settle(stage->context, batch, shard, error);

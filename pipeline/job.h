@@ -30,7 +30,7 @@ struct job {
 
 static inline bool job_starts_on_gpus(const struct job *job)
 {
-    return job->backend == WEIR_BACKEND_CUDA || job->backend == WEIR_BACKEND_HYBRID;
+    return backend_starts_on_gpus(job->backend);
 }
 
 static inline bool job_runs_on_cpu(const struct job *job)

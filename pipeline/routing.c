@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "pipeline/flow.h"
+
 static void enqueue(struct slot **queue, struct slot *slot)
 {
     while (*queue && (*queue)->sequence < slot->sequence)
@@ -19,16 +21,14 @@ struct slot *routing_dequeue(struct slot **queue)
 }
 
 /* Beside the CPU, the GPUs get a new batch only when they have room for it, so that each device
- * takes as much as it can do. One waits for each stream, as a thread that sleeps wakes late on busy
- * cores.
- */
+ * takes as much as it can do. */
 static bool goes_to_gpus(const struct flow *flow, const struct slot *slot)
 {
     if (flow->streams_at_work == 0 || !job_wants_gpu(slot->batch))
         return false;
     if (!flow->cpu_works || flow->pacing.paces[PACE_OF_CPU].is_resting)
         return true;
-    return slot->state == FILLED && flow->gpu_load < 2 * flow->streams_at_work;
+    return slot->state == FILLED && flow->gpu_load < HYBRID_STREAM_DEPTH * flow->streams_at_work;
 }
 
 void routing_send(struct flow *flow, struct slot *slot)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "io/memory.h"
+#include "io/silent_failure.h"
 #include "pipeline/flow.h"
 #include "pipeline/joining.h"
 #include "pipeline/stages/fingerprint.h"
@@ -55,7 +56,7 @@ static uint32_t batches_for_each(const struct job *job, uint32_t threads, uint32
                                  size_t footprint)
 {
     const bool is_hybrid = streams > 0 && job->backend != WEIR_BACKEND_CUDA && !job->awaits_gpu;
-    uint64_t wanted = howmany(is_hybrid ? 2 * streams : streams, threads);
+    uint64_t wanted = howmany(is_hybrid ? HYBRID_STREAM_DEPTH * streams : streams, threads);
     wanted += streams > 0 && !is_hybrid ? BATCHES_FILLING : BATCHES_ON_CPU;
     bool settles = false;
     for (uint32_t i = 0; i < job->stage_count; i++)
@@ -94,10 +95,12 @@ static weir_status start_stage(struct job *job, uint32_t number, weir_stage_plan
                                weir_error *error)
 {
     const weir_stage *stage = &job->stages[number];
-    weir_fail(error, WEIR_OK, "the stage %s failed to start", stage->name);
-    error->status = stage->start ? stage->start(stage->context, &plan, error) : WEIR_OK;
+    silence_error(error);
+    const weir_status status = stage->start ? stage->start(stage->context, &plan, error) : WEIR_OK;
+    if (has_failed_silently(status, error))
+        weir_fail(error, status, "the stage %s failed to start", stage->name);
     job->shards[number] = stage->settle ? plan.shards : 0;
-    return error->status;
+    return status;
 }
 
 static weir_status run_stages(struct job *job, struct pool *pool, uint32_t threads,

@@ -124,8 +124,7 @@ weir_status weir_queue_open(weir_queue **queue, weir_engine *engine, weir_dedup 
         return error->status;
     weir_queue *opened = malloc(sizeof *opened);
     struct piece *pieces = calloc(FIRST_CAPACITY, sizeof *pieces);
-    const weir_backend backend = engine_backend(engine);
-    const bool is_on_cpu = backend == WEIR_BACKEND_AUTO || backend == WEIR_BACKEND_CPU;
+    const bool is_on_cpu = !backend_starts_on_gpus(engine_backend(engine));
     if (opened && pieces) {
         *opened = (weir_queue){
             .source = {.ops = &ops, .keeps_to_cpu = is_on_cpu},

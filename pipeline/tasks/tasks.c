@@ -28,7 +28,7 @@ static weir_status start(weir_tasks *tasks, struct fleet *fleet, uint32_t thread
     if (scheduler_open(scheduler, fleet, threads, &task_agenda, tasks, error))
         return error->status;
     scheduler->team_size = streams;
-    if (tasks->backend == WEIR_BACKEND_CUDA || tasks->backend == WEIR_BACKEND_HYBRID)
+    if (backend_starts_on_gpus(tasks->backend))
         scheduler_enlist_gpus(scheduler, WEIR_MAX_GPUS);
     if (tasks->backend == WEIR_BACKEND_CUDA && scheduler->stream_count == 0)
         return (*error = scheduler->fault).status;
