@@ -269,7 +269,8 @@ $(BUILD)/tests/dpdk/test_nic_sizes: $(call objects,dpdk/port_sizes.c)
 $(BUILD)/examples/dpdk_% $(BUILD)/tests/dpdk/test_host $(BUILD)/bench-dpdk: \
 	private HOST_LIBRARIES = $(DPDK_LIBRARIES) -lrte_net_ring
 
-$(BUILD)/bench: $(call objects,bench/*.c bench/*.cu tests/tasks/support_fake.c) $(BUILD)/obj/internal.a
+$(BUILD)/bench: $(call objects,bench/*.c bench/*.cu bench/breadth/*.c bench/calls/*.c tests/tasks/support_fake.c) \
+		$(BUILD)/obj/internal.a
 	$(LINK) $^ -ljansson $(LIBRARIES)
 
 $(BUILD)/bench-dpdk: $(call objects,bench/dpdk/*.c bench/dpdk/*.cu bench/bench.c dpdk/eal_arguments.c) \
@@ -279,5 +280,8 @@ $(BUILD)/bench-dpdk: $(call objects,bench/dpdk/*.c bench/dpdk/*.cu bench/bench.c
 $(BUILD)/bench-starpu: $(call objects,bench/starpu/*.c bench/empty_tasks.c bench/tasks_setup.c bench/bench.c) \
 		$(BUILD)/obj/internal.a
 	$(LINK) $^ $(LIBRARIES) $(shell $(PKG_CONFIG) --libs $(STARPU))
+
+# A folder with rules of its own keeps them beside its sources.
+include $(wildcard tests/*/*.mk bench/*/*.mk)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
