@@ -1,7 +1,8 @@
-# make            the command and the libraries, in build/
+# make            the command, the libraries and the examples, in build/
 # make setup      install the Debian packages that are missing
 # make demo       remove the duplicates from a small capture
-# make test       run the tests; ONLY=pipeline picks a folder, WEIR_CORPUS=DIR adds captures
+# make test       run the tests; ONLY="io cli" picks folders, WEIR_CORPUS=DIR adds captures
+# make test-arm64 the same, cross-compiled and under qemu-user
 # make bench      measure, beside baselines; BENCH="cpu kernel" picks sections
 # make bench-dpdk the same for DPDK's in-memory ports; BENCH="one --queues 4" gives its arguments
 # make bench-starpu  empty CPU tasks beside StarPU, which needs libstarpu-dev
@@ -10,6 +11,8 @@
 #
 # NVCC= builds without CUDA, and DPDK= without DPDK.
 # SANITIZE=address,undefined or thread, with BUILD=DIR, builds a checked copy.
+#
+# This file builds the product. mk/ has the other jobs.
 
 BUILD ?= build
 
@@ -18,7 +21,8 @@ ifeq ($(MAKECMDGOALS),install)
 $(eval $(file <$(BUILD)/settings.mk))
 endif
 
-ARCH ?= $(shell uname -m)
+# The compiler may be for another machine, or `setup` may have yet to install it.
+ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc /usr/local/cuda/bin/nvcc))
 PKG_CONFIG ?= pkg-config
 ifeq ($(origin DPDK),undefined)
@@ -30,23 +34,16 @@ endif
 endif
 STARPU := $(firstword $(foreach v,1.4 1.3,$(shell $(PKG_CONFIG) --exists starpu-$(v) 2>/dev/null && echo starpu-$(v))))
 CFLAGS ?= -O2 -g
-OBJCOPY ?= objcopy
-
-PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
-LIBDIR ?= $(PREFIX)/lib
-INCLUDEDIR ?= $(PREFIX)/include
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 VERSION := $(shell sed -n 's/.*define WEIR_VERSION "\(.*\)"/\1/p' include/weir/weir.h)
 SONAME := libweir.so.$(firstword $(subst ., ,$(VERSION)))
 MODULE_NAME := libweir-dpdk.so.$(VERSION)
 MODULE := $(if $(DPDK),$(BUILD)/$(MODULE_NAME))
-HEADERS := $(wildcard include/weir/*.h)
 
-PACKAGES := gcc g++ binutils pkgconf libc6-dev libpcap-dev libinih-dev libjansson-dev libcmocka-dev \
+LIBRARY_PACKAGES := libc6-dev libpcap-dev libinih-dev libjansson-dev libcmocka-dev \
 	zlib1g-dev libzstd-dev liblz4-dev liblzma-dev libbz2-dev libxxhash-dev
-# libdpdk-dev brings every driver, the virtual ones included.
-TEST_PACKAGES := tshark zstd lz4 xz-utils bzip2 libdpdk-dev tcpreplay tcpdump ethtool iproute2 iperf3
+PACKAGES := gcc g++ binutils pkgconf $(LIBRARY_PACKAGES)
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wundef -Wvla -Wwrite-strings $(if $(WERROR),-Werror)
@@ -72,9 +69,6 @@ sources = $(filter-out $(LEFT_OUT),$(wildcard $(1)))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
 LIBRARY := $(call objects,kernels/*/*.c kernels/*/*.cu io/*.c io/live/*.c pipeline/*.c pipeline/*/*.c)
-SUPPORT := $(call objects,tests/support/*.c)
-TESTS := $(patsubst %.c,$(BUILD)/%,$(call sources,tests/$(or $(ONLY),*)/test_*.c))
-TEST_SCRIPTS := $(call sources,tests/$(or $(ONLY),*)/test_*.sh)
 CUDA_EXAMPLES := $(patsubst %.cu,$(BUILD)/%,$(call sources,examples/*.cu))
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(call sources,examples/*.c)) \
 	$(or $(CUDA_EXAMPLES),$(BUILD)/examples/search)
@@ -92,12 +86,9 @@ DPDK_LIBRARIES := $(shell $(PKG_CONFIG) --libs $(DPDK))
 $(foreach source,$(DPDK_SOURCES),$(eval flags_$(source) := $(DPDK_CFLAGS)))
 endif
 
-flags_bench/starpu/tasks.c = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(STARPU)))
-
 # dlopen looks for the module along its caller's run path: beside it in the build, and then where it
 # is installed. $(1) leads from the caller to the build.
 finds_module = -Wl,-rpath,'$$ORIGIN$(1)'
-LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
 
 ifneq ($(NVCC),)
 override NVCC := $(or $(shell command -v $(NVCC)),$(NVCC))
@@ -111,7 +102,7 @@ CUDA_CPPFLAGS := -DWEIR_WITH_CUDA $(addprefix -isystem ,$(filter-out /usr/includ
 CUDA_LIBRARIES := -L$(CUDA_ROOT)/lib64 -lcudart_static -lstdc++ -ldl -lrt
 endif
 
-.PHONY: all setup demo test bench bench-dpdk bench-starpu lint install uninstall clean FORCE
+.PHONY: all setup demo clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -126,63 +117,6 @@ $(BUILD)/restart.mk: setup
 demo: $(BUILD)/weir
 	$< dedup -r traces/sample.pcap -w $(BUILD)/clean.pcap --explain $(BUILD)/removed.tsv
 	@head -n 5 $(BUILD)/removed.tsv
-
-test: all $(TESTS)
-	@WEIR=$(BUILD)/weir BUILD=$(BUILD) EXAMPLE_CC='$(CC) $(LINK_CHECKS)' scripts/run-tests $(TESTS) $(TEST_SCRIPTS)
-
-bench: $(BUILD)/weir $(BUILD)/bench
-	$(BUILD)/bench $(BUILD)/weir $(BENCH)
-
-bench-dpdk: $(BUILD)/bench-dpdk
-	$< $(BENCH)
-
-bench-starpu: $(if $(STARPU),$(BUILD)/bench-starpu)
-	$(if $(STARPU),STARPU_HOME=$(BUILD) $<,@echo "This needs StarPU: install libstarpu-dev." >&2; false)
-
-CODE = $(shell find include kernels io pipeline dpdk cli examples tests bench -name '*.[ch]' -o -name '*.cu*')
-TIDIED = $(filter %.c %.cu,$(filter-out $(filter-out $(X86_SOURCES) %/no_cuda.c,$(LEFT_OUT)),$(CODE)))
-
-lint: $(TIDIED:%=tidy/%)
-	clang-format --dry-run --Werror $(CODE)
-
-tidy/%.c: FORCE
-	clang-tidy --quiet $*.c -- -std=c11 $(PREPROCESS) $(flags_$*.c)
-
-# Older releases cannot parse CUDA 13.
-CUDA_TIDY ?= clang-tidy-22
-tidy/%.cu: FORCE
-	$(CUDA_TIDY) --quiet --config-file=.clang-tidy-cuda $*.cu -- -std=c++17 -Iinclude -I. \
-		--cuda-path=$(CUDA_ROOT) --cuda-host-only -nocudalib -Wno-unknown-cuda-version \
-		-isystem $(CUDA_ROOT)/include/cccl
-
-# Paths under the prefix are given relative to it, so that pkg-config can move them.
-pc_path = $(patsubst $(PREFIX)/%,$${prefix}/%,$(1))
-# The loader finds new libraries through its cache.
-REFRESH_LOADER = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || PATH="$$PATH:/sbin" ldconfig)
-
-# The command is linked again, since only now is it known where the module goes.
-install: $(BUILD)/weir $(BUILD)/libweir.a $(BUILD)/$(SONAME) $(MODULE)
-	install -d '$(DESTDIR)$(BINDIR)'
-	$(call link_command,'$(DESTDIR)$(BINDIR)/weir',/$(LIBDIR_FROM_BINDIR))
-	chmod 755 '$(DESTDIR)$(BINDIR)/weir'
-	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/weir' $(HEADERS)
-	install -D -m 644 $(BUILD)/libweir.a '$(DESTDIR)$(LIBDIR)/libweir.a'
-	install -m 644 $(BUILD)/$(SONAME) '$(DESTDIR)$(LIBDIR)/libweir.so.$(VERSION)'
-	$(if $(MODULE),install -m 644 $(MODULE) '$(DESTDIR)$(LIBDIR)')
-	ln -sf libweir.so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
-	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libweir.so'
-	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(call pc_path,$(LIBDIR))|' \
-		-e 's|@INCLUDEDIR@|$(call pc_path,$(INCLUDEDIR))|' -e 's|@VERSION@|$(VERSION)|' \
-		-e 's|@LIBRARIES@|$(strip $(LIBRARIES))|' weir.pc.in | \
-		install -D -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/weir.pc'
-	$(REFRESH_LOADER)
-
-uninstall:
-	rm -f '$(DESTDIR)$(BINDIR)/weir' $(HEADERS:include/%='$(DESTDIR)$(INCLUDEDIR)'/%) \
-		$(addprefix '$(DESTDIR)$(LIBDIR)'/,libweir.a libweir.so $(SONAME) libweir.so.$(VERSION) \
-			$(MODULE_NAME) pkgconfig/weir.pc)
-	[ ! -d '$(DESTDIR)$(INCLUDEDIR)/weir' ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(INCLUDEDIR)/weir'
-	$(REFRESH_LOADER)
 
 clean:
 	rm -rf $(BUILD)
@@ -240,11 +174,6 @@ link_command = $(LINKER) -o $(1) $(call finds_module,$(2)) $(COMMAND) -linih -lj
 $(BUILD)/weir: $(COMMAND) | $(MODULE)
 	$(call link_command,$@)
 
-$(BUILD)/tests/live/test_command_faults: | $(BUILD)/tests/live/faulty_weir
-$(BUILD)/tests/live/faulty_weir: $(call objects,tests/live/faulty_weir.c) $(COMMAND)
-	@mkdir -p $(@D)
-	$(call link_command,$@ $< -Xlinker --wrap=weir_engine_device_use)
-
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.c.o $(BUILD)/libweir.so
 	@mkdir -p $(@D)
 	$(LINK) $< -L$(BUILD) -lweir -lpcap $(call finds_module,/..) $(HOST_LIBRARIES)
@@ -254,33 +183,11 @@ $(CUDA_EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.cu.o $(BUILD)/libweir.so
 	@mkdir -p $(@D)
 	$(LINK) $< -L$(BUILD) -lweir $(call finds_module,/..) $(CUDA_LIBRARIES) -lm
 
-$(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(SUPPORT) $(BUILD)/obj/internal.a | $(MODULE)
-	@mkdir -p $(@D)
-	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(call finds_module,/../..) -lcmocka -ljansson \
-		$(LIBRARIES) $(HOST_LIBRARIES)
-
-# A folder's tests share its support*.c and its CUDA code.
-folder_objects = $(call objects,$(addprefix $(dir $(1:$(BUILD)/%=%)),support*.c cuda_*.c *.cu))
-$(foreach test,$(TESTS),$(eval $(test): $(call folder_objects,$(test))))
-$(BUILD)/tests/dpdk/test_eal $(BUILD)/tests/dpdk/test_host: $(call objects,dpdk/eal_arguments.c)
-$(BUILD)/tests/dpdk/test_nic_sizes: $(call objects,dpdk/port_sizes.c)
-
 # These programs own EAL.
 $(BUILD)/examples/dpdk_% $(BUILD)/tests/dpdk/test_host $(BUILD)/bench-dpdk: \
 	private HOST_LIBRARIES = $(DPDK_LIBRARIES) -lrte_net_ring
 
-$(BUILD)/bench: $(call objects,bench/*.c bench/*.cu bench/breadth/*.c bench/calls/*.c tests/tasks/support_fake.c) \
-		$(BUILD)/obj/internal.a
-	$(LINK) $^ -ljansson $(LIBRARIES)
-
-$(BUILD)/bench-dpdk: $(call objects,bench/dpdk/*.c bench/dpdk/*.cu bench/bench.c dpdk/eal_arguments.c) \
-		$(BUILD)/obj/internal.a | $(MODULE)
-	$(LINK) $^ $(call finds_module) $(LIBRARIES) $(HOST_LIBRARIES)
-
-$(BUILD)/bench-starpu: $(call objects,bench/starpu/*.c bench/empty_tasks.c bench/tasks_setup.c bench/bench.c) \
-		$(BUILD)/obj/internal.a
-	$(LINK) $^ $(LIBRARIES) $(shell $(PKG_CONFIG) --libs $(STARPU))
-
+include mk/test.mk mk/arm64.mk mk/bench.mk mk/lint.mk mk/install.mk
 # A folder with rules of its own keeps them beside its sources.
 include $(wildcard tests/*/*.mk bench/*/*.mk)
 

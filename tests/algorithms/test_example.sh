@@ -12,9 +12,9 @@ check() {
 }
 
 ${EXAMPLE_CC:-cc} -Iinclude -x c examples/tasks.cu -L"$build" -lweir -o "$scratch/tasks"
-check the_example_runs_as_plain_c env LD_LIBRARY_PATH="$build" "$scratch/tasks"
+check the_example_runs_as_plain_c env LD_LIBRARY_PATH="$build" ${EMULATOR-} "$scratch/tasks"
 
-if [[ $("$build/weir" devices) =~ cuda\ 0\ +usable ]]; then
+if [[ $("${WEIR:-$build/weir}" devices) =~ cuda\ 0\ +usable ]]; then
     check cuda_the_example_runs "$build/examples/tasks" cuda
 else
     echo "[  SKIPPED ] cuda_the_example_runs: there is no GPU"
