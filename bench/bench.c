@@ -228,6 +228,18 @@ weir_trace_totals generate_capture(const char *path, const weir_trace_options *o
     return totals;
 }
 
+weir_trace_totals generate_object_capture(const char *path,
+                                          const weir_object_trace_options *options)
+{
+    weir_error error;
+    weir_output *output;
+    weir_trace_totals totals;
+    require_ok(weir_output_open(&output, path, NULL, &error), &error);
+    require_ok(weir_generate_objects(options, output, &totals, &error), &error);
+    require_ok(weir_output_close(output, true, &error), &error);
+    return totals;
+}
+
 weir_trace_totals generate_into(const weir_sink *sink, const weir_trace_options *options)
 {
     const char *path = scratch_path(SCRATCH_INPUT);

@@ -66,13 +66,21 @@ void confine_every_thread(const cpu_set_t *cores);
 
 /* A free path for a large file, in TMPDIR or else in memory. It is removed when the program ends.
  */
-enum scratch_file { SCRATCH_INPUT, SCRATCH_OUTPUT, SCRATCH_OBJECTS, SCRATCH_FILES };
+enum scratch_file {
+    SCRATCH_INPUT,
+    SCRATCH_OUTPUT,
+    SCRATCH_OBJECTS,
+    SCRATCH_MANY, /* the first of several */
+    SCRATCH_FILES = SCRATCH_MANY + 8
+};
 const char *scratch_path(enum scratch_file file);
 
 /* In bytes: WEIR_BENCH_GIB, or else the usual. The arguments are in GiB. */
 uint64_t wanted_bench_size(unsigned least, unsigned usual);
 
 weir_trace_totals generate_capture(const char *path, const weir_trace_options *options);
+weir_trace_totals generate_object_capture(const char *path,
+                                          const weir_object_trace_options *options);
 /* The sink gets the packets, some batches in several parts. */
 weir_trace_totals generate_into(const weir_sink *sink, const weir_trace_options *options);
 
@@ -82,6 +90,7 @@ enum { MIXED_SIZES = 0 };
 weir_trace_options trace_with_copies(uint64_t frame_size, uint64_t packets, uint64_t rate);
 
 /* The sections. `weir` is the command's path. */
+void bench_breadth(const char *weir);
 void bench_command(const char *weir);
 void bench_dedup_command(const char *weir);
 void bench_dedup_library(void);

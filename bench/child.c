@@ -2,10 +2,14 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { STATS_ROOM = 1 << 20 };
 
 /* A GPU that fails leaves its work to the CPU, and the command still succeeds. */
 static void require_no_fault_in(const json_t *stats)
@@ -31,14 +35,29 @@ struct child child_run(const char *const *arguments)
     posix_spawn_file_actions_destroy(&actions);
     close(output[1]);
 
+    /* The statistics fit in the pipe, and parsing them would be timed too. */
+    fcntl(output[0], F_SETPIPE_SZ, STATS_ROOM);
     int status = 0;
     struct rusage usage;
     if (wait4(id, &status, 0, &usage) < 0 || status != 0)
-        die("%s failed", arguments[0]);
+        die("%s %s failed", arguments[0], arguments[1] && arguments[2] ? arguments[2] : "");
     struct child child = {NULL, seconds_now() - start, (double)usage.ru_maxrss / 1024};
     child.stats = json_loadfd(output[0], 0, NULL);
     close(output[0]);
     require_no_fault_in(child.stats);
+    return child;
+}
+
+struct child child_shell(const char *format, ...)
+{
+    char *command;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&command, format, arguments) < 0)
+        die("out of memory");
+    va_end(arguments);
+    const struct child child = child_run((const char *[]){"sh", "-c", command, NULL});
+    free(command);
     return child;
 }
 

@@ -14,6 +14,8 @@ struct child {
 /* The command must succeed. */
 struct child child_run(const char *const *arguments);
 
+struct child child_shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* Frees the statistics, and gives the seconds. */
 double child_finish(struct child child, bool leaves_out_startup);
 

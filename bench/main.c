@@ -21,9 +21,9 @@ static void print_device(void *context, const weir_device_info *device)
 int main(int argc, char **argv)
 {
     static const char *const sections[] = {
-        "command", "dedup-command", "codec-command", "codec-library", "anchors", "density",
-        "link",    "dedup-library", "cpu",           "kernel",        "streams", "hybrid",
-        "auto",    "tasks",         "ready-tasks",   "fake-tasks",    "veth"};
+        "breadth", "command", "dedup-command", "codec-command", "codec-library", "anchors",
+        "density", "link",    "dedup-library", "cpu",           "kernel",        "streams",
+        "hybrid",  "auto",    "tasks",         "ready-tasks",   "fake-tasks",    "veth"};
     const int known = sizeof sections / sizeof *sections;
     const int count = argc - 2;
     const char *const *names = (const char *const *)argv + 2;
@@ -39,6 +39,8 @@ int main(int argc, char **argv)
     }
 
     /* First, because a child's peak memory starts from its parent's. */
+    if (is_wanted("breadth", count, names))
+        bench_breadth(argv[1]);
     if (is_wanted("command", count, names))
         bench_command(argv[1]);
     if (is_wanted("dedup-command", count, names))

@@ -18,13 +18,7 @@ struct object_capture generate_objects(const char *path, uint64_t size)
 {
     weir_object_trace_options options = weir_object_trace_defaults();
     options.file_bytes = size;
-    struct object_capture capture = {.path = path};
-    weir_error error;
-    weir_output *output;
-    require_ok(weir_output_open(&output, path, NULL, &error), &error);
-    require_ok(weir_generate_objects(&options, output, &capture.totals, &error), &error);
-    require_ok(weir_output_close(output, true, &error), &error);
-    return capture;
+    return (struct object_capture){.path = path, .totals = generate_object_capture(path, &options)};
 }
 
 const struct object_capture *object_capture(void)
