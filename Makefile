@@ -84,6 +84,7 @@ ifneq ($(DPDK),)
 DPDK_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(DPDK)))
 DPDK_LIBRARIES := $(shell $(PKG_CONFIG) --libs $(DPDK))
 $(foreach source,$(DPDK_SOURCES),$(eval flags_$(source) := $(DPDK_CFLAGS)))
+flags_pipeline/features.c += -DBUILT_DPDK_VERSION='"$(shell $(PKG_CONFIG) --modversion $(DPDK))"'
 endif
 
 # dlopen looks for the module along its caller's run path: beside it in the build, and then where it
@@ -100,6 +101,7 @@ CUDA_TARGETS := $(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$(a),code=sm_$(a
 	-gencode arch=compute_$(firstword $(CUDA_ARCHS)),code=compute_$(firstword $(CUDA_ARCHS))
 CUDA_CPPFLAGS := -DWEIR_WITH_CUDA $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT)/include))
 CUDA_LIBRARIES := -L$(CUDA_ROOT)/lib64 -lcudart_static -lstdc++ -ldl -lrt
+flags_pipeline/features.c += -DBUILT_CUDA_ARCHS='"$(CUDA_ARCHS:%=sm_%), PTX from compute_$(firstword $(CUDA_ARCHS))"'
 endif
 
 .PHONY: all setup demo clean FORCE

@@ -17,7 +17,9 @@ enum command_id {
     DECODE = 1 << 6,
     ANALYZE = 1 << 7,
     RUN = 1 << 8,
+};
 
+enum {
     CODERS = ENCODE | DECODE,     /* these read one stream of bytes, and know nothing of packets */
     STAGES = DEDUP | FINGERPRINT, /* these are also the stages of `run`, by the same names */
 };
@@ -27,7 +29,6 @@ struct command {
     const char *name;
     const char *synopsis; /* what follows the name */
     const char *purpose;
-    weir_status (*run)(const struct options *options, weir_error *error);
 };
 
 /* Ends with an entry that has no name. */

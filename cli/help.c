@@ -1,6 +1,8 @@
 #include "cli/help.h"
 
-#include "cli/options.h"
+#include <weir/weir.h>
+
+#include "cli/option_table.h"
 
 enum { HELP_COLUMN = 32 };
 
@@ -11,7 +13,8 @@ void print_overview(FILE *out)
           out);
     for (const struct command *command = command_table; command->name; command++)
         fprintf(out, "  %-13s%s\n", command->name, command->purpose);
-    fputs("\n'weir COMMAND --help' lists a command's options, and 'weir --version' the version.\n"
+    fputs("\n'weir COMMAND --help' lists a command's options, and 'man weir' says more.\n"
+          "'weir --version' lists what was built in.\n"
           "Exit status: 0 done; 1 failure or damaged input; 2 wrong usage.\n",
           out);
 }
@@ -36,4 +39,16 @@ void print_command_help(const struct command *command)
     for (const struct option_spec *spec = option_table; spec->name; spec++)
         if (spec->commands & command->id)
             print_option(spec);
+}
+
+static void print_feature(void *context, const char *name, const char *detail)
+{
+    (void)context;
+    printf("%-13s%s\n", name, detail);
+}
+
+void print_version(void)
+{
+    puts("weir " WEIR_VERSION);
+    weir_list_features(print_feature, NULL);
 }

@@ -1,4 +1,4 @@
-/* What --help prints. */
+/* What --help and --version print. */
 #ifndef CLI_HELP_H
 #define CLI_HELP_H
 
@@ -8,5 +8,6 @@
 
 void print_overview(FILE *out);
 void print_command_help(const struct command *command);
+void print_version(void);
 
 #endif

@@ -8,14 +8,38 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <weir/weir.h>
-
 #include "cli/config.h"
 #include "cli/flags.h"
 #include "cli/help.h"
 #include "cli/text.h"
 
 enum { EXIT_USAGE = 2 };
+
+/* The table of commands names no function, so that tools/describe can link it without the rest. */
+static weir_status run_job(const struct options *options, weir_error *error)
+{
+    switch (options->command->id) {
+    case DEDUP:
+        return run_dedup(options, error);
+    case ANALYZE:
+        return run_analyze(options, error);
+    case ENCODE:
+        return run_encode(options, error);
+    case DECODE:
+        return run_decode(options, error);
+    case FINGERPRINT:
+        return run_fingerprint(options, error);
+    case RUN:
+        return run_chain(options, error);
+    case REPLAY:
+        return run_replay(options, error);
+    case GENERATE:
+        return run_generate(options, error);
+    case DEVICES:
+        return run_devices(options, error);
+    }
+    __builtin_unreachable();
+}
 
 static weir_status run_command(struct options *options, int argc, char **argv, weir_error *error)
 {
@@ -27,7 +51,7 @@ static weir_status run_command(struct options *options, int argc, char **argv, w
         return WEIR_OK;
     }
     status = read_config(options, error);
-    return status == WEIR_OK ? options->command->run(options, error) : status;
+    return status == WEIR_OK ? run_job(options, error) : status;
 }
 
 /* `argv` starts after the program's name. */
@@ -38,7 +62,7 @@ static weir_status dispatch(int argc, char **argv, weir_error *error)
         return WEIR_OK;
     }
     if (strcmp(argv[0], "--version") == 0) {
-        puts("weir " WEIR_VERSION);
+        print_version();
         return WEIR_OK;
     }
     struct options options = {.command = find_command(argv[0])};
@@ -58,9 +82,7 @@ static void allow_many_open_files(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* A closed one would be taken by the next file opened. Each is opened the wrong way, so using it
- * fails.
- */
+/* The next file opened would take a closed one. Each is opened the wrong way, so its use fails. */
 static void hold_standard_descriptors(void)
 {
     for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++)

@@ -9,6 +9,7 @@
 #include <weir/engine.h>
 #include <weir/error.h>
 #include <weir/extension.h>
+#include <weir/features.h>
 #include <weir/generate.h>
 #include <weir/link.h>
 #include <weir/live.h>
