@@ -1,7 +1,6 @@
 #include "cli/chain_findings.h"
 
 #include <stdio.h>
-#include <sys/param.h>
 
 #include "cli/dedup_findings.h"
 #include "cli/fingerprint.h"
@@ -15,9 +14,7 @@ static uint64_t packets_admitted(const weir_engine *engine)
 
 static uint64_t packets_left(const struct reading *reading)
 {
-    const uint64_t admitted = packets_admitted(reading->engine);
-    /* A failed run may have found duplicates in batches that it never delivered. */
-    return admitted - MIN(admitted, reading->account.count[DUPLICATES]);
+    return packets_admitted(reading->engine) - reading->account.count[DUPLICATES];
 }
 
 static uint64_t packets_out(const struct reading *reading)

@@ -83,6 +83,19 @@ static void print_short_window(const weir_dedup *dedup)
     fprintf(stderr, "; try --window %s\n", duration_of(longer, "").text);
 }
 
+static void print_disorder(const weir_dedup *dedup)
+{
+    const bool was_read_twice = weir_dedup_get(dedup, WEIR_DEDUP_UNORDERED);
+    if (weir_dedup_time_went_back(dedup))
+        fprintf(stderr,
+                "time goes back to packets that had been forgotten, so copies may remain; %sgive "
+                "joined captures as separate inputs\n",
+                was_read_twice ? "raise --memory, or " : "");
+    else if (was_read_twice)
+        fputs("time goes far back in the input, so it was read again with a longer memory\n",
+              stderr);
+}
+
 void print_dedup_advice(const weir_dedup *dedup)
 {
     uint64_t ambiguous = ambiguous_kept(dedup);
@@ -95,6 +108,7 @@ void print_dedup_advice(const weir_dedup *dedup)
     if (evicted > 0)
         fprintf(stderr, "%s evicted from the window, so copies may remain; raise --memory\n",
                 count_of(evicted, "packet").text);
+    print_disorder(dedup);
 }
 
 void print_duplicates(const weir_dedup *dedup)
@@ -137,6 +151,7 @@ void report_duplicates(const weir_dedup *dedup, json_t *report)
     report_number(report, "window_ns", weir_dedup_get(dedup, WEIR_DEDUP_WINDOW));
     json_object_set_new(report, "window_looks_short",
                         json_boolean(weir_dedup_window_looks_short(dedup)));
+    json_object_set_new(report, "time_went_back", json_boolean(weir_dedup_time_went_back(dedup)));
     report_number(report, "longest_gap_ns", weir_dedup_count(dedup, WEIR_LONGEST_GAP));
     json_object_set_new(report, "duplicates_by_kind", kinds_json(dedup));
     json_object_set_new(report, "gaps", gaps_json(dedup));

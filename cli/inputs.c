@@ -31,6 +31,19 @@ const char *first_stream(const struct options *options)
     return NULL;
 }
 
+size_t standard_input_count(const struct options *options)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < input_file_count(options); at++)
+        count += strcmp(options->inputs[at], "-") == 0;
+    return count;
+}
+
+bool inputs_can_restart(const struct options *options)
+{
+    return !first_stream(options) && standard_input_count(options) == 0;
+}
+
 bool names_dpdk_port(const char *name)
 {
     static const char prefix[] = "dpdk:";

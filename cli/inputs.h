@@ -12,6 +12,9 @@ bool is_looped(const struct options *options);
 size_t input_file_count(const struct options *options);
 /* The first input that is a pipe, a device or a socket, or NULL. */
 const char *first_stream(const struct options *options);
+size_t standard_input_count(const struct options *options);
+/* Whether every input file can be opened again, and read from its start. */
+bool inputs_can_restart(const struct options *options);
 
 /* Accepts NULL. */
 bool names_dpdk_port(const char *name);

@@ -120,17 +120,35 @@ static bool is_standard_stream(const struct file_id *file)
     return is_one_file(file, &out) || is_one_file(file, &err);
 }
 
+static bool is_stream(const struct file_id *file)
+{
+    return file->type != 0 && (!S_ISREG(file->type) || is_standard_stream(file));
+}
+
+bool outputs_can_restart(const struct options *options)
+{
+    const struct file_id nowhere = identify_file("/dev/null", STDOUT_FILENO);
+    for (enum output_id id = 0; id < OUTPUT_COUNT; id++) {
+        const char *path = option_text(options, output_options[id]);
+        if (!path || !is_written_during_run(id))
+            continue;
+        const struct file_id file = identify_file(path, STDOUT_FILENO);
+        if (is_stream(&file) && !is_one_file(&file, &nowhere))
+            return false;
+    }
+    return !rotates(options);
+}
+
 /* The library refuses these too, but only once the outputs before have been created. */
 static weir_status check_kind(const struct options *options, enum output_id id, weir_error *error)
 {
     enum option_id option = output_options[id];
     struct file_id file = identify_file(option_text(options, option), STDOUT_FILENO);
-    bool is_stream = file.type != 0 && (!S_ISREG(file.type) || is_standard_stream(&file));
     if (output_rotates(options, id))
-        return is_stream ? refuse_option(options, option, "only a file can rotate", error)
-                         : WEIR_OK;
+        return is_stream(&file) ? refuse_option(options, option, "only a file can rotate", error)
+                                : WEIR_OK;
     bool exists = file.type != 0 && !file.new_name[0];
-    if (output_is_live(options, id) && exists && !is_stream &&
+    if (output_is_live(options, id) && exists && !is_stream(&file) &&
         !option_is_set(options, OPTION_OVERWRITE))
         return refuse_option(options, option, "the file exists; --overwrite replaces it", error);
     return WEIR_OK;

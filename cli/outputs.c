@@ -1,10 +1,12 @@
 #include "cli/outputs.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/inputs.h"
 #include "cli/text.h"
@@ -38,9 +40,14 @@ bool rotates(const struct options *options)
     return output_rotates(options, OUTPUT_DATA) || output_rotates(options, OUTPUT_DUPS);
 }
 
+bool is_written_during_run(enum output_id id)
+{
+    return id < OUTPUT_PAGE || id == OUTPUT_TRACE;
+}
+
 bool output_is_live(const struct options *options, enum output_id id)
 {
-    return (id < OUTPUT_PAGE || id == OUTPUT_TRACE) && is_live(options);
+    return is_written_during_run(id) && is_live(options);
 }
 
 bool writes_data(const struct options *options)
@@ -137,6 +144,30 @@ static weir_status close_output(struct outputs *outputs, enum output_id id, bool
     if (weir_output_close(output, is_complete, &closing) != WEIR_OK)
         return first_failure(status, error, &closing);
     return status;
+}
+
+/* The bytes are in a file that this job made: a new one, perhaps behind a link, or a partial one.
+ */
+static weir_status discard(struct outputs *outputs, enum output_id id, weir_error *error)
+{
+    char path[PATH_MAX];
+    struct stat file;
+    const bool is_file = realpath(weir_output_path(outputs->file[id]), path) &&
+                         stat(path, &file) == 0 && S_ISREG(file.st_mode);
+    if (close_output(outputs, id, false, WEIR_OK, error) != WEIR_OK)
+        return error->status;
+    if (is_file && unlink(path) != 0 && errno != ENOENT)
+        return weir_fail_errno(error, "cannot remove %s", path);
+    return WEIR_OK;
+}
+
+weir_status outputs_restart(struct outputs *outputs, weir_error *error)
+{
+    for (enum output_id id = 0; id < OUTPUT_COUNT; id++)
+        if (outputs->file[id] && is_written_during_run(id) &&
+            (discard(outputs, id, error) != WEIR_OK || open_output(outputs, id, error) != WEIR_OK))
+            return error->status;
+    return WEIR_OK;
 }
 
 /* For a job that has not failed, and so has no message to carry the news. */

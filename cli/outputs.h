@@ -35,6 +35,8 @@ struct outputs {
 bool output_rotates(const struct options *options, enum output_id id);
 /* Whether any is. */
 bool rotates(const struct options *options);
+/* The others are written once the run has ended. */
+bool is_written_during_run(enum output_id id);
 /* Whether it goes straight to its name as the packets come. */
 bool output_is_live(const struct options *options, enum output_id id);
 /* Whether there is any that holds results. */
@@ -42,6 +44,9 @@ bool writes_data(const struct options *options);
 
 /* Call check_outputs first. On failure nothing stays open. */
 weir_status outputs_open(struct outputs *outputs, const struct options *options, weir_error *error);
+
+/* Throws away what a run has written, for another. Only if outputs_can_restart. */
+weir_status outputs_restart(struct outputs *outputs, weir_error *error);
 
 /* Takes the job's status so far, with its `error`, and returns the status after closing. It frees
  * `report`, to which it adds any failure. */

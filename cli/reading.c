@@ -138,6 +138,32 @@ static weir_status run_to_the_end(struct reading *reading, weir_error *error)
     return status == WEIR_OK && signal ? judge_signal(reading, signal, error) : status;
 }
 
+static bool can_run_again(const struct options *options)
+{
+    return !is_live(options) && !option_is_set(options, OPTION_TX) &&
+           !option_is_set(options, OPTION_DURATION) && !option_is_set(options, OPTION_USER) &&
+           inputs_can_restart(options) && outputs_can_restart(options);
+}
+
+/* To hold every packet in case time goes back, as it does in captures that were joined end to end,
+ * would slow all other inputs. So only those where it did are read again that way. */
+static weir_status run_until_exact(struct reading *reading, weir_error *error)
+{
+    weir_dedup *dedup = reading->steps->dedup;
+    const weir_status status = run_to_the_end(reading, error);
+    if ((status != WEIR_OK && status != WEIR_ERROR_DAMAGED) || reading->signal || !dedup ||
+        !weir_dedup_time_went_back(dedup) || !can_run_again(reading->options))
+        return status;
+    weir_source_close(reading->source);
+    reading->meters.source = reading->source = NULL;
+    if (open_source(reading, error) != WEIR_OK ||
+        outputs_restart(&reading->outputs, error) != WEIR_OK ||
+        weir_dedup_set(dedup, WEIR_DEDUP_UNORDERED, true, error) != WEIR_OK)
+        return error->status;
+    reading->meters.source = reading->source;
+    return run_to_the_end(reading, error);
+}
+
 /* Packets that came from a wire or went to one cannot be counted again. */
 static bool deserves_summary(const struct reading *reading, weir_status status)
 {
@@ -160,7 +186,7 @@ static weir_status add_page(const struct reading *reading, weir_status status, w
 
 static weir_status run_and_report(struct reading *reading, double start, weir_error *error)
 {
-    weir_status status = add_page(reading, run_to_the_end(reading, error), error);
+    weir_status status = add_page(reading, run_until_exact(reading, error), error);
     double seconds = seconds_now() - start;
     json_t *report = make_report(reading, seconds);
     if (reading->signal)

@@ -23,7 +23,7 @@ struct reading_steps {
     bool writes_binary; /* to -w */
     bool uses_isa;      /* its CPU kernel has a variant for each instruction set */
     bool finds_fingerprints;
-    const weir_dedup *dedup;       /* or NULL */
+    weir_dedup *dedup;             /* or NULL */
     const weir_analysis *analysis; /* or NULL */
     weir_loop_options loop;        /* how passes are kept apart */
     struct pace pace;              /* of --tx */

@@ -1,7 +1,5 @@
 #include "cli/usage_rules.h"
 
-#include <string.h>
-
 #include "cli/inputs.h"
 #include "cli/outputs.h"
 
@@ -49,14 +47,6 @@ static const struct {
     {OPTION_OVERWRITE, is_live, needs_interface},
 };
 
-static size_t standard_input_count(const struct options *options)
-{
-    size_t count = 0;
-    for (size_t at = 0; at < input_file_count(options); at++)
-        count += strcmp(options->inputs[at], "-") == 0;
-    return count;
-}
-
 static weir_status check_one_input(const struct options *options, weir_error *error)
 {
     if (options->input_count == 1)
@@ -80,7 +70,7 @@ weir_status check_usage(const struct options *options, weir_error *error)
         if (option_is_set(options, rules[at].option) && !rules[at].makes_sense(options))
             return refuse_option(options, rules[at].option, rules[at].otherwise, error);
     if (is_looped(options) && !option_is_set(options, OPTION_PRELOAD) &&
-        (first_stream(options) || standard_input_count(options) > 0))
+        !inputs_can_restart(options))
         return refuse_option(options, OPTION_LOOP,
                              "a pipe or standard input cannot be read again; add --preload", error);
     if (standard_input_count(options) > 1)

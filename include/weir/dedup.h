@@ -26,6 +26,7 @@ typedef enum weir_dedup_setting {
     WEIR_DEDUP_INNER,
     WEIR_DEDUP_PER_VLAN,
     WEIR_DEDUP_IGNORE_L4_CHECKSUM,
+    WEIR_DEDUP_UNORDERED, /* time may go far back, so forget only when the memory is full */
 } weir_dedup_setting;
 
 weir_status weir_dedup_create(weir_dedup **dedup, weir_error *error);
@@ -42,8 +43,8 @@ weir_status weir_dedup_burst(weir_dedup *dedup, const weir_packet *packets, size
                              weir_verdict *verdicts, weir_error *error);
 
 /* As weir_engine_run, but the sink gets verdicts in place of hits, and its `render` is not called.
- * It also gets batches with no packets. `dedup` starts afresh, and afterwards holds the counters.
- */
+ * It also gets batches with no packets. `dedup` starts afresh, and afterwards holds the counters:
+ * after a failure, those of the batches that were delivered. */
 weir_status weir_engine_dedup(weir_engine *engine, weir_dedup *dedup, weir_source *source,
                               const weir_sink *sink, weir_error *error);
 
@@ -65,6 +66,10 @@ uint64_t weir_dedup_count_gaps(const weir_dedup *dedup, unsigned gap_class);
 
 /* Whether many copies came late in the window, or after it. */
 bool weir_dedup_window_looks_short(const weir_dedup *dedup);
+
+/* Whether the input went back to times whose packets had been forgotten, as captures that were
+ * joined end to end do. Copies may then have been missed, which WEIR_DEDUP_UNORDERED finds. */
+bool weir_dedup_time_went_back(const weir_dedup *dedup);
 
 /* For weir_loop_options: after this gap, nothing that came before can affect a verdict. */
 uint64_t weir_dedup_loop_gap(const weir_dedup *dedup);

@@ -26,6 +26,7 @@ static const struct setting_range ranges[DEDUP_SETTINGS] = {
     [WEIR_DEDUP_INNER] = {0, 0, 1},
     [WEIR_DEDUP_PER_VLAN] = {0, 0, 1},
     [WEIR_DEDUP_IGNORE_L4_CHECKSUM] = {0, 0, 1},
+    [WEIR_DEDUP_UNORDERED] = {0, 0, 1},
 };
 
 weir_status weir_dedup_create(weir_dedup **dedup, weir_error *error)
@@ -112,7 +113,8 @@ weir_status dedup_start(weir_dedup *dedup, uint32_t shard_count, weir_error *err
         return error->status;
     const uint64_t memory = dedup->setting[WEIR_DEDUP_MEMORY];
     dedup->rule = rule_of(dedup->setting);
-    history_init(&dedup->history, dedup->rule.window, memory / BYTES_PER_PACKET);
+    history_init(&dedup->history, dedup->rule.window, memory / BYTES_PER_PACKET,
+                 dedup->setting[WEIR_DEDUP_UNORDERED]);
     evidence_init(&dedup->evidence, memory / EVIDENCE_SHARE, salt);
 
     while (dedup->shard_count < shard_count) {
@@ -194,6 +196,11 @@ uint64_t weir_dedup_count_kind(const weir_dedup *dedup, weir_kind kind)
 uint64_t weir_dedup_count_gaps(const weir_dedup *dedup, unsigned gap_class)
 {
     return gap_class < WEIR_GAP_CLASSES ? total(dedup, FIGURE_GAPS + (size_t)gap_class, 1) : 0;
+}
+
+bool weir_dedup_time_went_back(const weir_dedup *dedup)
+{
+    return dedup->history.has_gone_back;
 }
 
 bool weir_dedup_window_looks_short(const weir_dedup *dedup)

@@ -14,7 +14,7 @@
 #include "pipeline/dedup/index.h"
 #include "pipeline/dedup/rule.h"
 
-enum { DEDUP_SETTINGS = WEIR_DEDUP_IGNORE_L4_CHECKSUM + 1 };
+enum { DEDUP_SETTINGS = WEIR_DEDUP_UNORDERED + 1 };
 
 enum figure {
     FIGURE_KINDS,
@@ -28,6 +28,12 @@ enum figure {
 
 enum { SHARD_SAMPLES = 256 };
 
+/* A shard's figures before it judged the batch at `position`. */
+struct checkpoint {
+    uint64_t position;
+    uint64_t figures[FIGURES];
+};
+
 struct shard {
     _Alignas(64) struct index index;
     uint64_t floor;          /* epoch */
@@ -35,17 +41,21 @@ struct shard {
     uint32_t *epoch_entries; /* by epoch, modulo history.max_epochs */
     _Atomic uint64_t figures[FIGURES];
     struct sighting *samples; /* these outlast the history, to show copies that come too late */
+    struct checkpoint *checkpoints; /* a ring, with one for each batch that can be in flight */
+    uint32_t next_checkpoint;
 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps threads off one cache line
 struct weir_dedup {
     uint64_t setting[DEDUP_SETTINGS];
     uint32_t shard_count; /* 0 until started */
+    uint32_t checkpoint_count;
     struct rule rule;
     struct history history;
     struct evidence evidence;
     struct shard shards[WEIR_MAX_SHARDS];
     _Atomic uint64_t evicted;
+    uint64_t delivered; /* packets */
     struct secret secret;
 };
 

@@ -16,13 +16,17 @@ enum {
     MAX_GROWTH = 8,
 };
 
-void history_init(struct history *history, uint64_t window, uint64_t capacity)
+void history_init(struct history *history, uint64_t window, uint64_t capacity, bool is_unordered)
 {
     uint32_t bits = 0;
     while (2U << bits <= MAX_EPOCH_SIZE && 2U << bits <= capacity / MIN_EPOCHS_IN_CAPACITY)
         bits++;
     *history = (struct history){
-        .window = window, .epoch_bits = bits, .max_epochs = (uint32_t)(capacity >> bits)};
+        .window = window,
+        .epoch_bits = bits,
+        .max_epochs = (uint32_t)(capacity >> bits),
+        .is_unordered = is_unordered,
+    };
 }
 
 /* Off the start of a page. Otherwise each in an array of 64-byte frames would have the same offset
@@ -132,15 +136,19 @@ static bool are_near(const struct history *history, const struct epoch *a, const
 }
 
 /* An epoch has left the window once the one after it has. */
-static void set_floor(const struct history *history, struct epoch *epoch, uint64_t number)
+static void set_floor(struct history *history, struct epoch *epoch, uint64_t number)
 {
     const struct epoch *latest = history_epoch(history, number - 1);
     uint64_t floor = latest->floor;
-    while (number - floor > EPOCHS_ALWAYS_KEPT &&
+    while (!history->is_unordered && number - floor > EPOCHS_ALWAYS_KEPT &&
            !are_near(history, history_epoch(history, floor + 1), latest))
         floor++;
     epoch->evicts = number - floor >= history->max_epochs;
     epoch->floor = floor + epoch->evicts;
+    for (uint64_t i = latest->floor; i < epoch->floor; i++) {
+        const struct epoch *gone = history_epoch(history, i);
+        forgotten_add(&history->forgotten, gone->marks, gone->mark_count);
+    }
 }
 
 /* While the first window fills, the pace so far says how full it will get. */
@@ -175,6 +183,13 @@ static int64_t time_at(const int64_t *times, size_t stride, uint64_t index)
     return *(const int64_t *)((const uint8_t *)times + index * stride);
 }
 
+static void add_mark(struct history *history, struct epoch *epoch, int64_t time)
+{
+    epoch->marks[epoch->mark_count++] = time;
+    if (forgotten_covers(&history->forgotten, time))
+        history->has_gone_back = true;
+}
+
 bool history_admit(struct history *history, const int64_t *times, size_t stride, size_t count)
 {
     /* Odd, so that the marks do not keep step with a pattern in the input. */
@@ -189,7 +204,7 @@ bool history_admit(struct history *history, const int64_t *times, size_t stride,
         while (history->next_mark < history->admitted) {
             const int64_t time = time_at(times, stride, history->next_mark - first);
             if (time != WEIR_NO_TIME)
-                epoch->marks[epoch->mark_count++] = time;
+                add_mark(history, epoch, time);
             history->next_mark += time != WEIR_NO_TIME ? spacing : 1;
         }
     }

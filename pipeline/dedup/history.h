@@ -10,6 +10,7 @@
 #include <stddef.h>
 
 #include "kernels/dedup/sighting.h"
+#include "pipeline/dedup/forgotten.h"
 
 enum { EPOCH_MARKS = 16, MAX_EPOCH_SIZE = 32768 };
 
@@ -34,18 +35,21 @@ struct epoch_ring {
 struct history {
     uint64_t window;
     uint32_t epoch_bits, max_epochs;
+    bool is_unordered; /* nothing is forgotten for its time */
     struct epoch_ring *_Atomic ring;
 
     _Alignas(64) uint64_t admitted, next_mark;
     uint64_t first_held, end_held; /* epochs */
     struct sighting *spare;
+    struct forgotten forgotten;
+    _Atomic bool has_gone_back; /* to a time that was forgotten; any thread may read it */
 
     _Alignas(64) uint64_t epochs_retired;
     _Atomic uint64_t first_needed; /* epoch */
 };
 
 /* It remembers at most `capacity` packets, which is at least 512. */
-void history_init(struct history *history, uint64_t window, uint64_t capacity);
+void history_init(struct history *history, uint64_t window, uint64_t capacity, bool is_unordered);
 void history_release(struct history *history);
 
 /* Makes room for the next packets, whose times lie `stride` bytes apart. False, with errno, if

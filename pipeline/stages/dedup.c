@@ -19,12 +19,54 @@ static uint64_t position_of(const weir_batch *batch)
     return batch->block->packets.first_number - 1;
 }
 
-static weir_status start(void *dedup, weir_stage_plan *plan, weir_error *error)
+/* Shards judge ahead of the sink. A run that fails takes back what they counted of the batches that
+ * it never delivered. */
+static void save_figures(const weir_dedup *dedup, struct shard *shard, uint64_t position)
 {
+    struct checkpoint *checkpoint = &shard->checkpoints[shard->next_checkpoint];
+    shard->next_checkpoint = (shard->next_checkpoint + 1) % dedup->checkpoint_count;
+    checkpoint->position = position;
+    for (size_t i = 0; i < FIGURES; i++)
+        checkpoint->figures[i] = shard->figures[i];
+}
+
+static void restore_figures(const weir_dedup *dedup, struct shard *shard)
+{
+    for (uint32_t at = 0; shard->checkpoints && at < dedup->checkpoint_count; at++)
+        for (size_t i = 0; i < FIGURES && shard->checkpoints[at].position == dedup->delivered; i++)
+            shard->figures[i] = shard->checkpoints[at].figures[i];
+}
+
+static void stop(void *context)
+{
+    weir_dedup *dedup = context;
+    for (struct shard *shard = dedup->shards; shard < dedup->shards + dedup->shard_count; shard++) {
+        restore_figures(dedup, shard);
+        free(shard->checkpoints);
+        shard->checkpoints = NULL;
+    }
+    dedup_stop(dedup);
+}
+
+static weir_status start(void *context, weir_stage_plan *plan, weir_error *error)
+{
+    weir_dedup *dedup = context;
     /* Settling is under half of the work, and each shard costs something for every batch. */
     const uint32_t shards = plan->threads <= FEW_THREADS ? plan->threads : plan->threads / 2 + 2;
     plan->shards = MIN(shards, WEIR_MAX_SHARDS);
-    return dedup_start(dedup, plan->shards, error);
+    if (dedup_start(dedup, plan->shards, error))
+        return error->status;
+    dedup->delivered = 0;
+    dedup->checkpoint_count = plan->batch_count;
+    for (struct shard *shard = dedup->shards; shard < dedup->shards + dedup->shard_count; shard++) {
+        shard->next_checkpoint = 0;
+        shard->checkpoints = calloc(plan->batch_count, sizeof *shard->checkpoints);
+        if (!shard->checkpoints) {
+            stop(dedup);
+            return dedup_lacks_memory(error);
+        }
+    }
+    return WEIR_OK;
 }
 
 static weir_status admit(void *context, weir_batch *batch, weir_error *error)
@@ -99,6 +141,7 @@ static weir_status judge(void *context, weir_batch *batch, uint32_t shard, weir_
         .count = dockets->shard_begin[shard + 1] - dockets->shard_begin[shard],
         .verdicts = batch->verdicts,
     };
+    save_figures(dedup, &dedup->shards[shard], docket.first);
     return dedup_judge(dedup, &dedup->shards[shard], docket, error);
 }
 
@@ -114,16 +157,13 @@ static weir_status drop_duplicates(void *dedup, weir_batch *batch, weir_error *e
     return WEIR_OK;
 }
 
-static weir_status retire(void *dedup, weir_batch *batch, weir_error *error)
+static weir_status retire(void *context, weir_batch *batch, weir_error *error)
 {
     (void)error;
-    dedup_retire(dedup, position_of(batch) + batch->block->packets.count);
+    weir_dedup *dedup = context;
+    dedup->delivered = position_of(batch) + batch->block->packets.count;
+    dedup_retire(dedup, dedup->delivered);
     return WEIR_OK;
-}
-
-static void stop(void *dedup)
-{
-    dedup_stop(dedup);
 }
 
 weir_stage weir_dedup_stage(weir_dedup *dedup)
