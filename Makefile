@@ -171,7 +171,7 @@ $(BUILD)/$(MODULE_NAME): $(call objects,dpdk/*.c io/live/netdev.c pipeline/error
 $(BUILD)/libweir.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
 
-COMMAND := $(call objects,cli/*.c) $(BUILD)/libweir.a
+COMMAND := $(call objects,cli/*.c cli/*/*.c) $(BUILD)/libweir.a
 link_command = $(LINKER) -o $(1) $(call finds_module,$(2)) $(COMMAND) -linih -ljansson $(LIBRARIES)
 $(BUILD)/weir: $(COMMAND) | $(MODULE)
 	$(call link_command,$@)

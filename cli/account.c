@@ -2,8 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "cli/outputs.h"
+#include "cli/report.h"
 #include "cli/text.h"
 
 static uint64_t excess(uint64_t value, uint64_t other)
@@ -71,9 +72,9 @@ struct account account_close(const struct meters *meters)
     uint64_t *count = account.count;
     const uint64_t delivered = update(&account, meters);
     /* To the source, a failed run lost every batch that it did not deliver whole. Yet some of their
-     * packets may have been judged or sent. */
+     * packets may have been sent. */
     uint64_t counted_twice = excess(count[KEPT] + count[FILTERED] + count[DUPLICATES], delivered);
-    counted_twice -= excess(counted_twice, count[BUFFER_DROPS]);
+    counted_twice = MIN(counted_twice, count[BUFFER_DROPS]);
     count[BUFFER_DROPS] -= counted_twice;
     count[RECEIVED] -= counted_twice;
     return account;

@@ -2,7 +2,7 @@
 #include <weir/extension.h>
 
 #include "cli/chain_findings.h"
-#include "cli/dedup_setup.h"
+#include "cli/setup.h"
 
 static weir_status run_engine(const struct reading *reading, const weir_sink *sink,
                               weir_error *error)

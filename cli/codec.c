@@ -2,15 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/match_setup.h"
+#include "cli/failure.h"
 #include "cli/reading.h"
+#include "cli/setup.h"
 #include "cli/text.h"
-
-static weir_status add_hint(const char *hint, weir_error *error)
-{
-    const weir_error cause = *error;
-    return weir_fail(error, cause.status, "%s; %s", cause.message, hint);
-}
 
 static uint64_t counted(const struct reading *reading, weir_counter counter)
 {
@@ -31,8 +26,9 @@ static weir_status open_original(struct reading *reading, weir_error *error)
     const bool is_raw = option_is_set(options, OPTION_RAW);
     const weir_status status = weir_source_open_bytes(
         &reading->source, options->inputs[0], is_raw ? WEIR_BYTES_RAW : WEIR_BYTES_CAPTURE, error);
-    return status == WEIR_ERROR_FORMAT && !is_raw ? add_hint("--raw takes any bytes", error)
-                                                  : status;
+    if (status == WEIR_ERROR_FORMAT && !is_raw)
+        return extend_message(error, "; ", "--raw takes any bytes");
+    return status;
 }
 
 static weir_status encode(const struct reading *reading, weir_error *error)
@@ -85,7 +81,7 @@ static weir_status open_encoded(struct reading *reading, weir_error *error)
         &reading->source, options->inputs[0], option_number(options, OPTION_CACHE_LIMIT), error);
     /* A missing file has the same status. */
     if (status == WEIR_ERROR_SYSTEM && strstr(error->message, "needs a cache of"))
-        return add_hint("--memory sets that limit", error);
+        return extend_message(error, "; ", "--memory sets that limit");
     return status;
 }
 

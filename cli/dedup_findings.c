@@ -2,8 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "cli/outputs.h"
+#include "cli/report.h"
 #include "cli/text.h"
 
 enum { FIRST_GAP_CLASS_END = 1000, LAST_GAP_CLASS = WEIR_GAP_CLASSES - 1, MILLISECOND = 1000000 };
@@ -74,7 +75,7 @@ static void print_short_window(const weir_dedup *dedup)
 {
     uint64_t window = weir_dedup_get(dedup, WEIR_DEDUP_WINDOW);
     uint64_t late = weir_dedup_count_kind(dedup, WEIR_KIND_LATE);
-    uint64_t longer = 10 * window > MILLISECOND ? 10 * window : MILLISECOND;
+    uint64_t longer = MAX(10 * window, MILLISECOND);
     fprintf(stderr, "the window of %s looks too short: ", duration_of(window, " ").text);
     if (late > 0)
         fprintf(stderr, "it missed at least %s", count_of(late, "late duplicate").text);

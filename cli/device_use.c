@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/outputs.h"
+#include "cli/report.h"
 #include "cli/text.h"
 
 struct device_uses device_uses_of(const weir_engine *engine)

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/failure.h"
 #include "cli/file_id.h"
 
 bool is_live(const struct options *options)
@@ -105,12 +106,30 @@ static weir_status open_files(weir_source **source, const struct options *option
     return blame_filter(options, status, error);
 }
 
+/* editcap takes its output last, with no flag, and other tools' -i is a file. */
+static weir_status suggest_flag(const struct options *options, weir_error *error)
+{
+    const char *last = options->inputs[options->input_count - 1];
+    if (!strstr(error->message, last))
+        return error->status;
+    const struct file_id file = identify_file(last, STDIN_FILENO);
+    const bool is_missing = file.new_name[0];
+    if (is_live(options) && S_ISREG(file.type) && !is_missing)
+        return extend_message(error, "; ", "to read a file, name it with -r");
+    if (!is_live(options) && is_missing && options->input_count == 2 &&
+        find_option("write", options->command->id) && !option_is_set(options, OPTION_WRITE))
+        return extend_message(error, "; ", "to write it, name it with -w");
+    return error->status;
+}
+
 weir_status open_inputs(weir_source **source, const struct options *options, weir_loop_options loop,
                         weir_error *error)
 {
     weir_status status = is_live(options) ? open_live(source, options, error)
                                           : open_files(source, options, loop, error);
-    if (status == WEIR_OK && option_is_set(options, OPTION_COUNT))
+    if (status != WEIR_OK)
+        return suggest_flag(options, error);
+    if (option_is_set(options, OPTION_COUNT))
         weir_source_set_limit(*source, option_number(options, OPTION_COUNT));
-    return status;
+    return WEIR_OK;
 }

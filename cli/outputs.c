@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/failure.h"
 #include "cli/inputs.h"
 #include "cli/text.h"
 
@@ -90,16 +91,6 @@ weir_status outputs_open(struct outputs *outputs, const struct options *options,
     for (enum output_id id = 0; id < OUTPUT_REPORT && status == WEIR_OK; id++)
         status = open_output(outputs, id, error);
     return status == WEIR_OK ? WEIR_OK : outputs_close(outputs, json_object(), status, error);
-}
-
-weir_status first_failure(weir_status status, weir_error *error, const weir_error *later)
-{
-    if (status != WEIR_OK) {
-        print_error(later);
-        return status;
-    }
-    *error = *later;
-    return later->status;
 }
 
 static struct place place_of(const struct outputs *outputs, enum output_id id)
@@ -186,14 +177,8 @@ static bool point_to(const struct place *place, const char *lead, weir_error *er
 {
     if (!holds_bytes(place->path))
         return false;
-    weir_error cause = *error;
-    weir_fail(error, cause.status, "%s%s%s", cause.message, lead, place->path);
+    extend_message(error, lead, place->path);
     return true;
-}
-
-void report_number(json_t *report, const char *key, uint64_t number)
-{
-    json_object_set_new(report, key, json_integer((json_int_t)number));
 }
 
 static weir_status write_json(weir_output *output, const json_t *report, weir_error *error)

@@ -2,12 +2,12 @@
 #ifndef CLI_OUTPUTS_H
 #define CLI_OUTPUTS_H
 
-#include <jansson.h>
 #include <sys/stat.h>
 
 #include <weir/output.h>
 
 #include "cli/options.h"
+#include "cli/report.h"
 
 /* Those before the page hold the results, and the rest tell of the run. */
 enum output_id {
@@ -52,10 +52,5 @@ weir_status outputs_restart(struct outputs *outputs, weir_error *error);
  * `report`, to which it adds any failure. */
 weir_status outputs_close(struct outputs *outputs, json_t *report, weir_status status,
                           weir_error *error);
-
-/* A job's first failure decides its status. A later one is printed, so that none is lost. */
-weir_status first_failure(weir_status status, weir_error *error, const weir_error *later);
-
-void report_number(json_t *report, const char *key, uint64_t number);
 
 #endif

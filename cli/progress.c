@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/analysis/savings.h"
 #include "cli/clock.h"
 #include "cli/device_use.h"
 #include "cli/output_rules.h"
-#include "cli/savings.h"
 #include "cli/text.h"
 
 #define FIRST_DRAW_SECONDS 0.5

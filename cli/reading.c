@@ -8,10 +8,11 @@
 
 #include "cli/clock.h"
 #include "cli/device_use.h"
-#include "cli/engine_setup.h"
+#include "cli/failure.h"
 #include "cli/inputs.h"
 #include "cli/output_rules.h"
 #include "cli/progress.h"
+#include "cli/setup.h"
 #include "cli/stopping.h"
 #include "cli/summary.h"
 #include "cli/text.h"

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "cli/failure.h"
+
 /* The transmitter and the outputs that were asked for, served as one. */
 struct sinks {
     weir_sink each[OUTPUT_COUNT + 1];

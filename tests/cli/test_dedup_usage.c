@@ -15,6 +15,15 @@ static void help_lists_the_options(void **state)
     assert_null(strstr(help, "--select-bits"));
 }
 
+static void a_file_under_the_wrong_flag_gets_a_hint(void **state)
+{
+    (void)state;
+    expect_failure(run_command(ON_SAMPLE(scratch_path("clean.pcap").text)), 1,
+                   "No such file or directory; to write it, name it with -w");
+    expect_failure(run_command(ARGS("dedup", "-i", SAMPLE_TRACE)), 1,
+                   "; to read a file, name it with -r");
+}
+
 static void times_are_exact_in_every_unit(void **state)
 {
     (void)state;
@@ -96,6 +105,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(help_lists_the_options),
+        cmocka_unit_test(a_file_under_the_wrong_flag_gets_a_hint),
         cmocka_unit_test(times_are_exact_in_every_unit),
         cmocka_unit_test(wrong_usage_gives_status_2_and_touches_no_file),
     };

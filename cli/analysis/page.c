@@ -4,8 +4,8 @@
 
 #include <weir/weir.h>
 
-#include "cli/analysis_findings.h"
-#include "cli/analysis_plots.h"
+#include "cli/analysis/findings.h"
+#include "cli/analysis/plots.h"
 
 enum { MAX_INPUTS_NAMED = 8, MAX_SERVICES = 12 };
 

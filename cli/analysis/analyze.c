@@ -1,7 +1,6 @@
 /* weir analyze */
-#include "cli/analysis_findings.h"
-#include "cli/dedup_setup.h"
-#include "cli/match_setup.h"
+#include "cli/analysis/findings.h"
+#include "cli/setup.h"
 
 struct analyzer {
     weir_match_options match;

@@ -1,6 +1,6 @@
 /* What the summary, the page and the report of an analysis all draw from its figures. */
-#ifndef CLI_SAVINGS_H
-#define CLI_SAVINGS_H
+#ifndef CLI_ANALYSIS_SAVINGS_H
+#define CLI_ANALYSIS_SAVINGS_H
 
 #include <weir/analysis.h>
 

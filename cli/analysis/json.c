@@ -1,7 +1,7 @@
 /* An analysis in --stats-json. The total and every row of a table have the same keys. */
-#include "cli/analysis_findings.h"
+#include "cli/analysis/findings.h"
+#include "cli/analysis/savings.h"
 #include "cli/dedup_findings.h"
-#include "cli/savings.h"
 
 static void report_signed(json_t *object, const char *key, int64_t number)
 {

@@ -1,4 +1,4 @@
-#include "cli/analysis_plots.h"
+#include "cli/analysis/plots.h"
 
 #include <math.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "cli/savings.h"
+#include "cli/analysis/savings.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "cli/chart.h"
+#include "cli/analysis/chart.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* The frame of a page that needs no script and fetches nothing, and the pieces of its text. */
-#ifndef CLI_HTML_H
-#define CLI_HTML_H
+#ifndef CLI_ANALYSIS_HTML_H
+#define CLI_ANALYSIS_HTML_H
 
 #include <stdio.h>
 

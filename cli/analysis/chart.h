@@ -1,11 +1,11 @@
 /* Charts as inline SVG. Places are percentages, so a chart fits any width while its text keeps its
  * size. No text given here is escaped. */
-#ifndef CLI_CHART_H
-#define CLI_CHART_H
+#ifndef CLI_ANALYSIS_CHART_H
+#define CLI_ANALYSIS_CHART_H
 
 #include <stdbool.h>
 
-#include "cli/html.h"
+#include "cli/analysis/html.h"
 #include "cli/text.h"
 
 enum { CHART_COLUMNS = 64, CHART_SERIES = 4 };

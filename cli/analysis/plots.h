@@ -2,8 +2,8 @@
 #ifndef CLI_ANALYSIS_PLOTS_H
 #define CLI_ANALYSIS_PLOTS_H
 
-#include "cli/chart.h"
-#include "cli/savings.h"
+#include "cli/analysis/chart.h"
+#include "cli/analysis/savings.h"
 
 /* Traffic is made of the terms that save, and then the rest, in the place of the overhead. */
 enum { TRAFFIC_REST = TERM_OVERHEAD, TRAFFIC_PARTS };

@@ -1,10 +1,11 @@
 /* The summary of an analysis. Every share is of the bytes in its row, or else of all the bytes. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-#include "cli/analysis_findings.h"
+#include "cli/analysis/findings.h"
+#include "cli/analysis/savings.h"
 #include "cli/dedup_findings.h"
-#include "cli/savings.h"
 
 enum { MAX_CACHES = 5, MAX_ROWS = 5 };
 
@@ -42,7 +43,7 @@ static void print_caches(const weir_analysis_report *report)
            report->caches[last].redundant_bytes < report->total.redundant_bytes)
         last++;
     const bool covers_larger = last + 1 < report->cache_count;
-    const size_t shown = last < MAX_CACHES ? last + 1 : MAX_CACHES;
+    const size_t shown = MIN(last + 1, MAX_CACHES);
     fputs("saved by cache size, at least:", stderr);
     for (size_t place = 0; place < shown; place++) {
         const size_t at = place == 0 ? 0 : place * last / (shown - 1);

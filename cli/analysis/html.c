@@ -1,4 +1,4 @@
-#include "cli/html.h"
+#include "cli/analysis/html.h"
 
 #include <string.h>
 
