@@ -1,6 +1,5 @@
 #include "pipeline/analysis/figures.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "kernels/match/match.h"
@@ -16,22 +15,6 @@ void weir_tally_add(weir_tally *sum, const weir_tally *part)
     tally_add(sum, part);
 }
 
-struct figures *figures_create(void)
-{
-    struct figures *figures = calloc(1, sizeof *figures);
-    if (!figures || services_open(&figures->services))
-        return figures;
-    figures_destroy(figures);
-    return NULL;
-}
-
-void figures_destroy(struct figures *figures)
-{
-    if (figures)
-        services_close(&figures->services);
-    free(figures);
-}
-
 static uint32_t bits_in(uint64_t value)
 {
     return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
@@ -44,20 +27,21 @@ static uint32_t cache_class_of(uint64_t distance)
 }
 
 /* A packet pays for having references from the smallest cache that gives it one. */
-static void add_to_caches(struct figures *figures, const struct piece *piece, bool is_first)
+static uint32_t add_to_caches(weir_cache_savings *caches, const struct piece *piece,
+                              uint32_t first_cache)
 {
     const uint32_t class = cache_class_of(piece->distance);
-    figures->caches[class].redundant_bytes += piece->length;
-    figures->caches[class].net_saved_bytes += piece->length - WEIR_LINK_REFERENCE_COST;
-    if (!is_first)
-        figures->caches[figures->first_cache].net_saved_bytes += WEIR_LINK_FIRST_REFERENCE_COST;
-    figures->first_cache = is_first ? class : MIN(class, figures->first_cache);
-    figures->caches[figures->first_cache].net_saved_bytes -= WEIR_LINK_FIRST_REFERENCE_COST;
+    caches[class].redundant_bytes += piece->length;
+    caches[class].net_saved_bytes += piece->length - WEIR_LINK_REFERENCE_COST;
+    if (first_cache < CACHE_CLASSES)
+        caches[first_cache].net_saved_bytes += WEIR_LINK_FIRST_REFERENCE_COST;
+    caches[MIN(class, first_cache)].net_saved_bytes -= WEIR_LINK_FIRST_REFERENCE_COST;
+    return MIN(class, first_cache);
 }
 
-void figures_add_piece(struct figures *figures, const struct piece *piece)
+uint32_t figures_add_piece(struct figures *figures, const struct piece *piece, uint32_t first_cache)
 {
-    const bool is_first = piece->packet != figures->packet;
+    const bool is_first = first_cache == CACHE_CLASSES;
     const uint32_t cost =
         WEIR_LINK_REFERENCE_COST + (is_first ? WEIR_LINK_FIRST_REFERENCE_COST : 0);
     const weir_tally part = {
@@ -68,12 +52,29 @@ void figures_add_piece(struct figures *figures, const struct piece *piece)
         .net_saved_bytes = piece->length - cost,
     };
     figures_add(figures, piece->label, &part);
-    add_to_caches(figures, piece, is_first);
-    figures->packet = piece->packet;
 
     weir_length_class *class = &figures->lengths[bits_in(piece->length / MIN_MATCH / 2)];
     class->matches++;
     class->bytes += piece->length;
+    return add_to_caches(figures->caches, piece, first_cache);
+}
+
+void figures_merge(struct figures *sum, const struct figures *part)
+{
+    sum->cut_packets += part->cut_packets;
+    for (uint32_t i = 0; i < CACHE_CLASSES; i++) {
+        sum->caches[i].redundant_bytes += part->caches[i].redundant_bytes;
+        sum->caches[i].net_saved_bytes += part->caches[i].net_saved_bytes;
+    }
+    for (uint32_t i = 0; i < LENGTH_CLASSES; i++) {
+        sum->lengths[i].matches += part->lengths[i].matches;
+        sum->lengths[i].bytes += part->lengths[i].bytes;
+    }
+    sum->interface_count = MAX(sum->interface_count, part->interface_count);
+    for (uint32_t i = 0; i < part->interface_count; i++)
+        tally_add(&sum->interfaces[i].tally, &part->interfaces[i].tally);
+    timeline_merge(&sum->timeline, &part->timeline);
+    services_merge(&sum->services, &part->services);
 }
 
 weir_tally figures_total(const struct figures *figures)

@@ -1,4 +1,4 @@
-/* Every figure of an analysis. One thread at a time keeps it. */
+/* Every figure of some of an analysis's packets and matches. One thread at a time keeps it. */
 #ifndef PIPELINE_ANALYSIS_FIGURES_H
 #define PIPELINE_ANALYSIS_FIGURES_H
 
@@ -25,19 +25,17 @@ struct piece {
     struct label label;
     uint64_t distance;
     uint32_t length, retransmitted_bytes;
-    uint64_t packet; /* any number but 0 that tells it from the packet before */
 };
 
+/* Start from zeros. Little of it is ever touched. */
 struct figures {
-    struct services services;
-    struct timeline timeline;
     uint32_t interface_count; /* one past the highest that was met */
     uint64_t cut_packets;
-    uint64_t packet;      /* of the latest piece */
-    uint32_t first_cache; /* the smallest class in which that packet has a piece */
-    weir_interface_tally interfaces[WEIR_ANALYSIS_INTERFACES];
     weir_cache_savings caches[CACHE_CLASSES]; /* what each adds to the one before, at first */
     weir_length_class lengths[LENGTH_CLASSES];
+    weir_interface_tally interfaces[WEIR_ANALYSIS_INTERFACES];
+    struct timeline timeline;
+    struct services services;
 };
 
 ALWAYS_INLINE void tally_add(weir_tally *sum, const weir_tally *part)
@@ -69,13 +67,12 @@ ALWAYS_INLINE void figures_add(struct figures *figures, struct label label, cons
         figures->interface_count = label.interface + 1U;
 }
 
-/* Gives NULL and sets errno on failure. */
-struct figures *figures_create(void);
-/* Accepts NULL. */
-void figures_destroy(struct figures *figures);
+/* Its length is at least MIN_MATCH. `first_cache` is the smallest class in which its packet has a
+ * piece, or CACHE_CLASSES before the first; this gives the next value. */
+uint32_t figures_add_piece(struct figures *figures, const struct piece *piece,
+                           uint32_t first_cache);
 
-/* In the order of the payloads. Its length is at least MIN_MATCH. */
-void figures_add_piece(struct figures *figures, const struct piece *piece);
+void figures_merge(struct figures *sum, const struct figures *part);
 
 weir_tally figures_total(const struct figures *figures);
 

@@ -7,55 +7,76 @@
 /* TCP's largest window. Nothing further back can be sent again. */
 #define HORIZON (UINT32_C(1) << 30)
 
+static size_t chains_size(const struct flows *flows)
+{
+    return FLOW_PARTS * sizeof *flows->chains << flows->bits;
+}
+
 static size_t table_size(const struct flows *flows)
 {
-    return (sizeof(struct flow) << flows->bits) + sizeof(struct flow);
+    return FLOW_PARTS * ((sizeof(struct flow) << flows->bits) + sizeof(struct flow));
 }
 
 bool flows_open(struct flows *flows, uint32_t bits)
 {
     *flows = (struct flows){.bits = bits};
-    flows->chains = (uint32_t *)memory_map(sizeof *flows->chains << bits);
-    flows->table = (struct flow *)memory_map(table_size(flows));
-    return flows->chains && flows->table;
+    flows->chains = (uint32_t *)memory_map(chains_size(flows));
+    flows->table = (struct flow *)memory_map_huge(table_size(flows));
+    if (!flows->chains || !flows->table)
+        return false;
+    /* A few flows should not pay for a huge page. */
+    madvise(flows->table, MIN(HUGE_PAGE, table_size(flows)), MADV_NOHUGEPAGE);
+    return true;
 }
 
 void flows_close(struct flows *flows)
 {
-    memory_unmap(flows->chains, sizeof *flows->chains << flows->bits);
+    memory_unmap(flows->chains, chains_size(flows));
     memory_unmap(flows->table, table_size(flows));
 }
 
-/* The link that leads to the key's flow, or that ends its chain. */
-static uint32_t *link_to(const struct flows *flows, uint64_t key)
+uint64_t flows_evicted(const struct flows *flows)
 {
-    uint32_t *link = flows_chain(flows, key);
-    while (*link != 0 && flows->table[*link].key != key)
-        link = &flows->table[*link].next;
+    uint64_t evicted = 0;
+    for (uint32_t i = 0; i < FLOW_PARTS; i++)
+        evicted += flows->parts[i].evicted;
+    return evicted;
+}
+
+/* The link that leads to the key's flow, or that ends its chain. */
+static uint32_t *link_to(const struct flows *flows, uint32_t part, uint64_t key)
+{
+    uint32_t *link = flows_chain(flows, part, key);
+    while (*link != 0 && flows_at(flows, part, *link)->key != key)
+        link = &flows_at(flows, part, *link)->next;
     return link;
 }
 
 /* A hand goes round, and spares once each flow that has been used since it last came by. */
-static uint32_t evict(struct flows *flows)
+static uint32_t evict(struct flows *flows, uint32_t part)
 {
-    for (;;) {
-        flows->hand = flows->hand % flows->count + 1;
-        struct flow *flow = &flows->table[flows->hand];
+    for (struct flow_part *state = &flows->parts[part];;) {
+        state->hand = state->hand % state->count + 1;
+        struct flow *flow = flows_at(flows, part, state->hand);
         if (!flow->is_recent) {
-            flows->evicted += !flow->has_ended;
-            *link_to(flows, flow->key) = flow->next;
-            return flows->hand;
+            state->evicted += !flow->has_ended;
+            *link_to(flows, part, flow->key) = flow->next;
+            return state->hand;
         }
         flow->is_recent = false;
     }
 }
 
-static struct flow *add_flow(struct flows *flows, uint64_t key)
+static struct flow *add_flow(struct flows *flows, uint32_t part, uint64_t key)
 {
-    const uint32_t number = flows->count < 1U << flows->bits ? ++flows->count : evict(flows);
-    struct flow *flow = &flows->table[number];
-    uint32_t *chain = flows_chain(flows, key);
-    *flow = (struct flow){.key = key, .next = *chain};
+    uint32_t *count = &flows->parts[part].count;
+    const uint32_t number = *count < 1U << flows->bits ? ++*count : evict(flows, part);
+    struct flow *flow = flows_at(flows, part, number);
+    uint32_t *chain = flows_chain(flows, part, key);
+    __builtin_prefetch(flow + FLOW_PARTS, 1);
+    memset(flow, 0, offsetof(struct flow, carried));
+    flow->key = key;
+    flow->next = *chain;
     *chain = number;
     return flow;
 }
@@ -104,7 +125,7 @@ static void merge_range(struct flow *flow, uint32_t begin, uint32_t size, struct
             const struct sequence_range both = {MAX(old.begin, added.begin) - added.begin,
                                                 MIN(old.end, added.end) - added.begin};
             if (both.begin < both.end)
-                resent->parts[resent->count++] = both;
+                resent->ranges[resent->count++] = both;
             joined =
                 (struct sequence_range){MIN(old.begin, joined.begin), MAX(old.end, joined.end)};
         }
@@ -121,15 +142,26 @@ static void merge_range(struct flow *flow, uint32_t begin, uint32_t size, struct
                 MAX(ranges[i].begin, oldest) + floor, ranges[i].end + floor};
 }
 
+/* The usual case: the segment follows the highest range, and pushes nothing past the horizon. */
+static bool extend_top(struct flow *flow, uint32_t begin, uint32_t size)
+{
+    if (flow->count == 0 || begin != top_of(flow) ||
+        begin + size - flow->carried[0].begin > HORIZON)
+        return false;
+    flow->carried[flow->count - 1].end += size;
+    return true;
+}
+
 void flows_carry(struct flows *flows, const struct segment *segment, struct resent *resent)
 {
     resent->count = 0;
     /* A reset's payload is only a remark. Flows begin with data, so a SYN flood evicts nothing. */
     const bool has_data = segment->size > 0 && !(segment->flags & TH_RST);
-    const uint32_t number = *link_to(flows, segment->flow);
+    const uint32_t number = *link_to(flows, segment->part, segment->flow);
     if (number == 0 && !has_data)
         return;
-    struct flow *flow = number ? &flows->table[number] : add_flow(flows, segment->flow);
+    struct flow *flow = number ? flows_at(flows, segment->part, number)
+                               : add_flow(flows, segment->part, segment->flow);
 
     const uint32_t begin = segment->sequence + !!(segment->flags & TH_SYN);
     if (starts_anew(flow, segment->flags, begin)) {
@@ -139,6 +171,6 @@ void flows_carry(struct flows *flows, const struct segment *segment, struct rese
     }
     flow->has_ended |= !!(segment->flags & (TH_FIN | TH_RST));
     flow->is_recent = number != 0 && !flow->has_ended;
-    if (has_data && !is_keep_alive(flow, segment))
+    if (has_data && !is_keep_alive(flow, segment) && !extend_top(flow, begin, segment->size))
         merge_range(flow, begin, segment->size, resent);
 }

@@ -8,10 +8,9 @@
 
 struct outline {
     struct span payload;
-    uint32_t service;
-    bool is_cut;
-    bool has_segment; /* one that the flow table needs to see */
-    struct segment segment;
+    uint32_t service : SERVICE_BITS;
+    uint32_t is_cut : 1;
+    uint32_t has_segment : 1; /* one that the flow table needs to see */
 };
 
 /* `size` is of the header and the payload, captured or not. The header may be cut. */
@@ -40,8 +39,8 @@ static inline uint32_t service_of(uint8_t protocol, const uint8_t *header, uint3
                       service_port(load_be16(header), load_be16(header + 2)));
 }
 
-static inline void outline_packet(struct outline *outline, const weir_packets *packets, uint32_t i,
-                                  const struct secret *secret)
+static inline struct outline outline_packet(const weir_packets *packets, uint32_t i,
+                                            const struct secret *secret, struct segment *segment)
 {
     const uint32_t length = packets->length[i];
     struct cursor at = cursor_over(packets->data + packets->offset[i], length);
@@ -54,15 +53,15 @@ static inline void outline_packet(struct outline *outline, const weir_packets *p
     const uint32_t missing = at.missing == UINT32_MAX ? uncaptured : at.missing;
     const uint8_t *transport = cursor_bytes(&at);
     const uint32_t captured = cursor_left(&at);
-    outline->is_cut = missing > 0;
-    outline->service = service_of(protocol, transport, captured);
-    outline->has_segment = protocol == IP_TCP &&
-                           read_segment(&outline->segment, transport, captured, captured + missing);
-    if (outline->has_segment)
-        outline->segment.flow = flow_key(ip, network == LAYER_IPV6, transport, secret);
+    const uint32_t service = service_of(protocol, transport, captured);
+    const bool has_segment =
+        protocol == IP_TCP && read_segment(segment, transport, captured, captured + missing);
+    if (has_segment)
+        name_flow(segment, ip, network == LAYER_IPV6, transport, secret);
 
     skip_transport(&at, protocol);
-    outline->payload = (struct span){at.begin, at.end};
+    return (struct outline){
+        {at.begin, at.end}, service & ((1U << SERVICE_BITS) - 1), missing > 0, has_segment};
 }
 
 #endif

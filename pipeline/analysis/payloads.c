@@ -2,226 +2,169 @@
 
 #include <sys/param.h>
 
-enum { FIRST_STRETCHES = 256 };
-
-/* A part of one payload in one chunk, which was either all retransmitted or all not. */
-struct stretch {
-    struct label label;
-    uint32_t end; /* in the chunk; it begins where the one before it ends */
-    bool starts_packet, is_resent;
-};
-
-/* A chunk's. There cannot be more than it has bytes. */
-struct stretches {
-    struct stretch *items;
-    uint32_t count, capacity;
-};
+#include "io/memory.h"
+#include "pipeline/analysis/credit.h"
 
 struct payloads {
-    struct figures *figures;
+    struct books *books;
     struct search *search;
     struct search_shape shape;
-    struct chunk *open; /* never full; NULL after a failure of the search */
-    bool may_pause;     /* the input is a link or a pipe */
+    struct match_sink sink;
+    uint8_t *legends; /* for each place in the ring of chunks */
 
-    /* The matcher cuts a match at its own borders, so the latest piece may yet grow. */
-    struct piece piece;
-    uint64_t piece_end;
-    uint64_t position; /* of the next chunk to come back */
-    uint64_t packet;   /* the payloads that have come back */
-
-    struct stretches stretches[];
+    struct payload_pen next_batch;
+    struct crediting crediting; /* of the packet that crosses into the next chunk to come back */
 };
 
-static void end_piece(struct payloads *payloads)
+static size_t stretches_size(struct search_shape shape)
 {
-    /* A shorter one matches only with the help of the payloads that happen to lie beside it. */
-    if (payloads->piece.length >= MIN_MATCH)
-        figures_add_piece(payloads->figures, &payloads->piece);
-    payloads->piece = (struct piece){0};
+    return whole_pages((shape.chunk_size / MIN_MATCH + 2) * sizeof(struct stretch));
 }
 
-/* The part of `match` that lies in `stretch`, which begins at `stretch_begin`. */
-static void credit_overlap(struct payloads *payloads, const struct match *match,
-                           const struct stretch *stretch, uint32_t stretch_begin)
+static size_t legends_size(struct search_shape shape, uint32_t count)
 {
-    const uint32_t begin = MAX(match->begin, stretch_begin);
-    const uint32_t end = MIN(match->begin + match->length, stretch->end);
-    struct piece *piece = &payloads->piece;
-    if (piece->packet != payloads->packet || piece->distance != match->distance ||
-        payloads->piece_end != payloads->position + begin) {
-        end_piece(payloads);
-        piece->label = stretch->label;
-        piece->packet = payloads->packet;
-        piece->distance = match->distance;
-    }
-    piece->length += end - begin;
-    piece->retransmitted_bytes += stretch->is_resent ? end - begin : 0;
-    payloads->piece_end = payloads->position + end;
+    return count * (stretches_size(shape) + shape.chunk_size);
 }
 
-static void credit_chunk(struct payloads *payloads, struct chunk *chunk)
+static struct legend legend_at(const struct payloads *payloads, uint32_t place)
 {
-    struct stretches *stretches = &payloads->stretches[chunk->number];
-    const struct match *match = chunk->matches;
-    const struct match *end = match + chunk->match_count;
-    uint32_t begin = 0;
-    for (uint32_t i = 0; i < stretches->count; i++) {
-        const struct stretch *stretch = &stretches->items[i];
-        payloads->packet += stretch->starts_packet;
-        for (; match < end && match->begin < stretch->end; match++) {
-            credit_overlap(payloads, match, stretch, begin);
-            if (match->begin + match->length > stretch->end)
-                break;
-        }
-        begin = stretch->end;
-    }
-    payloads->position += chunk->size;
-    if (payloads->piece_end < payloads->position)
-        end_piece(payloads);
-    chunk->size = stretches->count = 0;
+    uint8_t *memory = payloads->legends + legends_size(payloads->shape, place);
+    return (struct legend){(struct stretch *)memory, memory + stretches_size(payloads->shape)};
 }
 
-static weir_status credit_chunks(struct payloads *payloads, bool waits_for_one, weir_error *error)
+static struct legend legend_of(const struct payloads *payloads, const struct block *block)
 {
-    for (bool wait = waits_for_one;; wait = false) {
-        struct chunk *chunk;
-        if (search_take_back(payloads->search, wait, &chunk, error))
-            return error->status;
-        if (!chunk)
-            return WEIR_OK;
-        credit_chunk(payloads, chunk);
-    }
+    const struct search_shape shape = payloads->shape;
+    return legend_at(payloads, (uint32_t)(block->position / shape.chunk_size % shape.chunk_count));
 }
 
-static weir_status open_next_chunk(struct payloads *payloads, weir_error *error)
+static void credit_inner(void *context, const struct match_list *list, void *end)
 {
-    search_submit(payloads->search);
-    const weir_status status = credit_chunks(payloads, !search_open_chunk(payloads->search), error);
-    payloads->open = search_open_chunk(payloads->search);
-    return status;
+    const struct payloads *payloads = context;
+    struct book *book = books_take(payloads->books);
+    *(struct chunk_end *)end =
+        credit_inner_packets(&book->figures, legend_of(payloads, list->block), list);
+    books_put_back(book);
 }
 
-static bool make_room(struct stretches *stretches)
+static weir_status credit_borders(void *context, const struct match_list *list, const void *end,
+                                  weir_error *error)
 {
-    if (stretches->count < stretches->capacity)
-        return true;
-    const uint32_t capacity = MAX(FIRST_STRETCHES, 2 * stretches->capacity);
-    struct stretch *items = reallocarray(stretches->items, capacity, sizeof *items);
-    if (items)
-        *stretches = (struct stretches){items, stretches->count, capacity};
-    return items != NULL;
-}
-
-/* The bytes must fit in the open chunk. `stretch` gets its end here. */
-static weir_status add_stretch(struct payloads *payloads, struct stretch stretch,
-                               const uint8_t *bytes, uint32_t size, weir_error *error)
-{
-    struct chunk *chunk = payloads->open;
-    struct stretches *stretches = &payloads->stretches[chunk->number];
-    if (!make_room(stretches))
-        return weir_fail_errno(error, "cannot hold a batch's payloads");
-    memcpy(chunk->bytes + chunk->size, bytes, size);
-    stretch.end = chunk->size += size;
-    stretches->items[stretches->count++] = stretch;
-    return chunk->size == payloads->shape.chunk_size ? open_next_chunk(payloads, error) : WEIR_OK;
-}
-
-static weir_status append(struct payloads *payloads, struct label label, const uint8_t *bytes,
-                          struct sequence_range part, bool is_resent, weir_error *error)
-{
-    for (uint32_t at = part.begin; at < part.end;) {
-        const uint32_t size = MIN(part.end - at, payloads->shape.chunk_size - payloads->open->size);
-        const struct stretch stretch = {label, .starts_packet = at == 0, .is_resent = is_resent};
-        if (add_stretch(payloads, stretch, bytes + at, size, error))
-            return error->status;
-        at += size;
-    }
+    (void)error;
+    struct payloads *payloads = context;
+    struct book *book = books_take(payloads->books);
+    credit_border_packets(&book->figures, legend_of(payloads, list->block), list,
+                          *(const struct chunk_end *)end, &payloads->crediting);
+    books_put_back(book);
     return WEIR_OK;
 }
 
-/* Submits the open chunk's whole units, and moves the rest to the next. The matcher's borders
- * then lie where they would in a full chunk, so no repeat is cut. The index may double at another
- * place, which moves a few bytes. */
-static weir_status submit_early(struct payloads *payloads, weir_error *error)
+static uint32_t count_up_to(const uint32_t *rising, uint32_t count, uint32_t limit)
 {
-    struct chunk *chunk = payloads->open;
-    struct stretches *stretches = &payloads->stretches[chunk->number];
-    const uint32_t count = stretches->count;
-    uint32_t begin = chunk->size -= chunk->size % BYTE_UNIT;
-    while (stretches->count > 1 && stretches->items[stretches->count - 2].end >= begin)
-        stretches->count--;
-    const uint32_t last_kept = stretches->count - 1;
-    if (open_next_chunk(payloads, error))
-        return error->status;
-
-    for (uint32_t i = last_kept; i < count; begin = stretches->items[i++].end) {
-        struct stretch rest = stretches->items[i];
-        rest.starts_packet &= i > last_kept;
-        if (rest.end > begin &&
-            add_stretch(payloads, rest, chunk->bytes + begin, rest.end - begin, error))
-            return error->status;
+    uint32_t low = 0;
+    for (uint32_t high = count; low < high;) {
+        const uint32_t middle = (low + high) / 2;
+        if (rising[middle] <= limit)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return WEIR_OK;
+    return low;
 }
 
-weir_status payloads_collect(struct payloads *payloads, weir_error *error)
+struct payload_pen payloads_place(struct payloads *payloads, const uint32_t *ends, uint32_t count)
 {
-    if (credit_chunks(payloads, false, error))
-        return error->status;
-    /* On a slow link, a GPU's long chunk would hold the running figures back. */
-    if (payloads->may_pause && payloads->open && payloads->open->size >= BYTE_UNIT &&
-        search_is_idle(payloads->search))
-        return submit_early(payloads, error);
-    return WEIR_OK;
+    const struct payload_pen pen = payloads->next_batch;
+    struct payload_pen *next = &payloads->next_batch;
+    const uint32_t size = count > 0 ? ends[count - 1] : 0;
+    const uint64_t end = (uint64_t)pen.at + size;
+    next->chunk += end / payloads->shape.chunk_size;
+    next->first = next->at = (uint32_t)(end % payloads->shape.chunk_size);
+    next->stretch = next->chunk == pen.chunk ? pen.stretch + count
+                                             : count - count_up_to(ends, count, size - next->at);
+    return pen;
 }
 
-weir_status payloads_add(struct payloads *payloads, struct label label, const uint8_t *bytes,
-                         uint32_t size, const struct resent *resent, weir_error *error)
+/* Marks the payload's bytes from `begin` to `end`, if they are not all alike. */
+static enum resending mark_resent(uint8_t *marks, const struct resent *resent, uint32_t begin,
+                                  uint32_t end)
 {
-    /* No match fits in it. Side by side, such payloads would only make false ones. */
-    if (size < MIN_MATCH)
-        return WEIR_OK;
-    struct sequence_range fresh = {0, size};
+    if (!resent || resent->count == 0)
+        return SENT_FIRST;
+    if (resent->ranges[0].begin <= begin && end <= resent->ranges[0].end)
+        return RESENT_WHOLLY;
+    memset(marks, 0, end - begin);
     for (uint32_t i = 0; i < resent->count; i++) {
-        const struct sequence_range before = {fresh.begin, resent->parts[i].begin};
-        if (append(payloads, label, bytes, before, false, error) ||
-            append(payloads, label, bytes, resent->parts[i], true, error))
-            return error->status;
-        fresh.begin = resent->parts[i].end;
+        const struct sequence_range both = {MAX(resent->ranges[i].begin, begin),
+                                            MIN(resent->ranges[i].end, end)};
+        if (both.begin < both.end)
+            memset(marks + (both.begin - begin), 1, both.end - both.begin);
     }
-    return append(payloads, label, bytes, fresh, false, error);
+    return RESENT_IN_PART;
 }
 
-weir_status payloads_open(struct payloads **payloads, struct figures *figures,
-                          const struct job *job, const weir_match_options *options,
-                          weir_error *error)
+void payloads_lift_pen(struct payload_pen *pen)
+{
+    if (pen->at > pen->first)
+        search_add_bytes(pen->payloads->search, pen->chunk, pen->at - pen->first);
+}
+
+weir_status payloads_write(struct payload_pen *pen, struct label label, const uint8_t *bytes,
+                           uint32_t size, const struct resent *resent, weir_error *error)
+{
+    struct payloads *payloads = pen->payloads;
+    for (uint32_t begin = 0, end; begin < size; begin = end) {
+        if (!pen->bytes) {
+            if (!(pen->bytes = search_await_chunk(payloads->search, pen->chunk, error)))
+                return error->status;
+            pen->place = (uint32_t)(pen->chunk % payloads->shape.chunk_count);
+        }
+        const struct legend legend = legend_at(payloads, pen->place);
+        end = MIN(size, begin + payloads->shape.chunk_size - pen->at);
+        memcpy(pen->bytes + pen->at, bytes + begin, end - begin);
+        const enum resending resending = mark_resent(legend.resent + pen->at, resent, begin, end);
+        pen->at += end - begin;
+        legend.stretches[pen->stretch++] =
+            (struct stretch){label, pen->at, begin == 0, end == size, (uint8_t)resending};
+        if (pen->at == payloads->shape.chunk_size) {
+            payloads_lift_pen(pen);
+            *pen = (struct payload_pen){payloads, .chunk = pen->chunk + 1};
+        }
+    }
+    return WEIR_OK;
+}
+
+static void destroy_payloads(struct payloads *payloads)
+{
+    memory_unmap(payloads->legends, legends_size(payloads->shape, payloads->shape.chunk_count));
+    free(payloads);
+}
+
+weir_status payloads_open(struct payloads **payloads, struct books *books, const struct job *job,
+                          const weir_match_options *options, weir_error *error)
 {
     const struct search_shape shape = search_shape_for(job);
-    struct payloads *opened =
-        calloc(1, sizeof *opened + shape.chunk_count * sizeof(struct stretches));
+    struct payloads *opened = *payloads = malloc(sizeof *opened);
     if (!opened)
         return weir_fail_errno(error, "cannot start looking for repeats");
-    if (search_start(&opened->search, job, options, error)) {
-        free(opened);
-        return error->status;
-    }
-    opened->figures = figures;
-    opened->shape = shape;
-    opened->may_pause = job->source->size == 0;
-    opened->open = search_open_chunk(opened->search);
-    *payloads = opened;
-    return WEIR_OK;
+    *opened = (struct payloads){
+        .books = books,
+        .shape = shape,
+        .sink = {opened, credit_inner, sizeof(struct chunk_end), .deliver = credit_borders},
+        .legends = memory_map(legends_size(shape, shape.chunk_count)),
+        .next_batch.payloads = opened,
+    };
+    const weir_status status =
+        opened->legends ? search_start(&opened->search, job, options, &opened->sink, error)
+                        : weir_fail_errno(error, "cannot start looking for repeats");
+    if (status != WEIR_OK)
+        destroy_payloads(opened);
+    return status;
 }
 
 weir_status payloads_close(struct payloads *payloads, weir_error *error)
 {
-    search_finish(payloads->search);
-    const weir_status status = credit_chunks(payloads, false, error);
-    end_piece(payloads);
-    search_destroy(payloads->search);
-    for (uint32_t i = 0; i < payloads->shape.chunk_count; i++)
-        free(payloads->stretches[i].items);
-    free(payloads);
+    const weir_status status = search_finish(payloads->search, error);
+    destroy_payloads(payloads);
     return status;
 }

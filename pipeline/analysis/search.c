@@ -9,38 +9,53 @@
 
 enum {
     CHUNKS_FOR_EACH_STREAM = 4,
+    CHUNKS_FOR_EACH_THREAD = 8,
     MIN_CHUNKS = 8,
     CHUNK_BUDGET = 256 << 20,
 };
 
 _Static_assert((int)PAGE >= 2 * (int)BLOCK_PADDING, "a page between chunks pads them both");
 
-/* Chunks are counted in the order of their submission. `lock` guards what follows it. */
+struct chunk {
+    uint32_t filled;
+    pthread_cond_t is_free;
+};
+
+/* `lock` guards what follows it. */
 struct search {
     weir_source source;
     struct search_shape shape;
     struct job job;
     struct counters counters;
     weir_match_options options;
-    struct match *matches;
+    const struct match_sink *sink;
     pthread_t thread;
-    uint64_t taken_back;
-    _Atomic uint64_t submitted, end;
+    /* These change under the lock. The first two count chunks. */
+    _Atomic uint64_t submitted, searched, last;
 
     pthread_mutex_t lock;
-    pthread_cond_t has_news;
-    uint64_t searched;
+    pthread_cond_t has_started;
     bool is_over;
     weir_error error;
     void (*notice)(void *context);
     void *notice_context;
-
     struct chunk chunks[];
 };
 
-static struct chunk *chunk_at(struct search *search, uint64_t sequence)
+static struct chunk *chunk_at(struct search *search, uint64_t number)
 {
-    return &search->chunks[sequence % search->shape.chunk_count];
+    return &search->chunks[number % search->shape.chunk_count];
+}
+
+static size_t offset_of_place(struct search_shape shape, uint64_t place)
+{
+    return PAGE + place * (shape.chunk_size + PAGE);
+}
+
+static uint8_t *bytes_of(const struct search *search, uint64_t number)
+{
+    return (uint8_t *)search->source.memory +
+           offset_of_place(search->shape, number % search->shape.chunk_count);
 }
 
 static size_t buffer_size(size_t batch_size)
@@ -63,12 +78,12 @@ static void destroy_block(struct block *block)
 static void fill(weir_source *source, struct block *block, uint64_t sequence)
 {
     struct search *search = (struct search *)source;
-    const struct chunk *chunk = chunk_at(search, sequence);
+    const uint32_t size = chunk_at(search, sequence)->filled;
     *block = (struct block){
-        .packets.data = chunk->bytes,
-        .data_end = chunk->size,
-        .input_bytes = chunk->size,
-        .is_last = sequence + 1 == search->end,
+        .packets.data = bytes_of(search, sequence),
+        .data_end = size,
+        .input_bytes = size,
+        .is_last = sequence == search->last,
     };
 }
 
@@ -89,30 +104,35 @@ static void watch(weir_source *source, void (*notice)(void *context), void *cont
     pthread_mutex_lock(&search->lock);
     search->notice = notice;
     search->notice_context = context;
-    pthread_cond_signal(&search->has_news);
+    pthread_cond_signal(&search->has_started);
     pthread_mutex_unlock(&search->lock);
 }
 
-static weir_status keep_matches(void *context, const struct match_list *list, const void *rendered,
-                                weir_error *error)
+static void render(void *context, const struct match_list *list, void *rendered)
 {
-    (void)rendered, (void)error;
-    struct search *search = context;
-    struct chunk *chunk = chunk_at(search, search->searched);
-    memcpy(chunk->matches, list->matches, list->count * sizeof *list->matches);
-    chunk->match_count = list->count;
+    const struct match_sink *sink = ((struct search *)context)->sink;
+    sink->render(sink->context, list, rendered);
+}
 
+static weir_status deliver(void *context, const struct match_list *list, const void *rendered,
+                           weir_error *error)
+{
+    struct search *search = context;
+    const weir_status status = search->sink->deliver(search->sink->context, list, rendered, error);
+    struct chunk *chunk = chunk_at(search, search->searched);
     pthread_mutex_lock(&search->lock);
+    chunk->filled = 0;
     search->searched++;
-    pthread_cond_signal(&search->has_news);
     pthread_mutex_unlock(&search->lock);
-    return WEIR_OK;
+    pthread_cond_broadcast(&chunk->is_free);
+    return status;
 }
 
 static void *run(void *argument)
 {
     struct search *search = argument;
-    const struct match_sink sink = {.context = search, .deliver = keep_matches};
+    const struct match_sink sink = {search, render, search->sink->rendered_per_unit,
+                                    .deliver = deliver};
     weir_error error;
     const weir_status status = run_matches(search->job, &search->options, &sink, &error);
 
@@ -120,7 +140,9 @@ static void *run(void *argument)
     if (status != WEIR_OK)
         search->error = error;
     search->is_over = true;
-    pthread_cond_signal(&search->has_news);
+    pthread_cond_signal(&search->has_started);
+    for (uint32_t i = 0; i < search->shape.chunk_count; i++)
+        pthread_cond_broadcast(&search->chunks[i].is_free);
     pthread_mutex_unlock(&search->lock);
     return NULL;
 }
@@ -134,37 +156,25 @@ static uint64_t payload_bound(const struct job *job)
 struct search_shape search_shape_for(const struct job *job)
 {
     const uint64_t bound = payload_bound(job) ? payload_bound(job) : UINT64_MAX / 2;
-    const uint64_t size = MIN(match_batch_size(job), bound);
-    const uint64_t streams = job_starts_on_gpus(job) ? job->fleet->gpus[0]->streams : job->threads;
-    const uint64_t wanted = MAX(MIN_CHUNKS, CHUNKS_FOR_EACH_STREAM * streams);
-    const uint64_t count = MIN(MIN(wanted, CHUNK_BUDGET / size), bound / size + 1);
+    /* A GPU gains by long chunks, but on a link or a pipe they would hold the running figures back.
+     */
+    const bool are_long = job_starts_on_gpus(job) && payload_bound(job) > 0;
+    const uint64_t size = are_long ? MIN(match_batch_size(job), bound) : BYTE_UNIT;
+    const uint64_t wanted = are_long ? CHUNKS_FOR_EACH_STREAM * job->fleet->gpus[0]->streams
+                                     : CHUNKS_FOR_EACH_THREAD * job->threads;
+    const uint64_t count = MIN(MIN(MAX(MIN_CHUNKS, wanted), CHUNK_BUDGET / size), bound / size + 1);
     return (struct search_shape){(uint32_t)size, (uint32_t)count};
 }
 
-static size_t matches_size(struct search_shape shape)
+static void destroy_search(struct search *search)
 {
-    return (size_t)shape.chunk_count * (shape.chunk_size / MIN_MATCH) * sizeof(struct match);
+    if (search)
+        memory_unmap(search->source.memory, search->source.memory_size);
+    free(search);
 }
 
-static bool map_chunks(struct search *search)
-{
-    const struct search_shape shape = search->shape;
-    const size_t stride = shape.chunk_size + PAGE;
-    search->source.memory_size = PAGE + shape.chunk_count * stride;
-    uint8_t *memory = search->source.memory = memory_map_huge(search->source.memory_size);
-    search->matches = (struct match *)memory_map(matches_size(shape));
-    if (!memory || !search->matches)
-        return false;
-    for (uint32_t i = 0; i < shape.chunk_count; i++)
-        search->chunks[i] = (struct chunk){
-            .number = i,
-            .bytes = memory + PAGE + i * stride,
-            .matches = search->matches + (size_t)i * (shape.chunk_size / MIN_MATCH),
-        };
-    return true;
-}
-
-static struct search *create_search(const struct job *job, const weir_match_options *options)
+static struct search *create_search(const struct job *job, const weir_match_options *options,
+                                    const struct match_sink *sink)
 {
     static const struct source_ops ops = {
         .buffer_size = buffer_size,
@@ -182,7 +192,11 @@ static struct search *create_search(const struct job *job, const weir_match_opti
     search->source.ops = &ops;
     search->source.gives = BLOCKS_OF_BYTES;
     search->source.size = payload_bound(job);
+    search->source.memory_size = offset_of_place(shape, shape.chunk_count);
+    search->source.memory = memory_map_huge(search->source.memory_size);
     search->shape = shape;
+    search->sink = sink;
+    search->last = UINT64_MAX;
     search->options = *options;
     search->job = (struct job){
         .source = &search->source,
@@ -194,7 +208,9 @@ static struct search *create_search(const struct job *job, const weir_match_opti
         .batch_size = shape.chunk_size,
     };
     search->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-    search->has_news = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    search->has_started = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    for (uint32_t i = 0; i < shape.chunk_count; i++)
+        search->chunks[i].is_free = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     return search;
 }
 
@@ -203,7 +219,7 @@ static weir_status wait_until_running(struct search *search, weir_error *error)
 {
     pthread_mutex_lock(&search->lock);
     while (!search->notice && !search->is_over)
-        pthread_cond_wait(&search->has_news, &search->lock);
+        pthread_cond_wait(&search->has_started, &search->lock);
     const bool has_failed = search->is_over;
     pthread_mutex_unlock(&search->lock);
     if (!has_failed)
@@ -214,64 +230,69 @@ static weir_status wait_until_running(struct search *search, weir_error *error)
 }
 
 weir_status search_start(struct search **search, const struct job *job,
-                         const weir_match_options *options, weir_error *error)
+                         const weir_match_options *options, const struct match_sink *sink,
+                         weir_error *error)
 {
-    *search = create_search(job, options);
-    const bool has_thread = *search && map_chunks(*search) &&
+    *search = create_search(job, options, sink);
+    const bool has_thread = *search && (*search)->source.memory &&
                             (errno = pthread_create(&(*search)->thread, NULL, run, *search)) == 0;
     const weir_status status = has_thread
                                    ? wait_until_running(*search, error)
                                    : weir_fail_errno(error, "cannot start looking for repeats");
-    if (status != WEIR_OK && *search)
-        search_destroy(*search);
+    if (status != WEIR_OK)
+        destroy_search(*search);
     return status;
 }
 
-struct chunk *search_open_chunk(struct search *search)
+static bool has_place(const struct search *search, uint64_t number)
 {
-    const uint64_t submitted = search->submitted;
-    return submitted - search->taken_back < search->shape.chunk_count ? chunk_at(search, submitted)
-                                                                      : NULL;
+    return number < search->searched + search->shape.chunk_count;
 }
 
-bool search_is_idle(const struct search *search)
+uint8_t *search_await_chunk(struct search *search, uint64_t number, weir_error *error)
 {
-    return search->submitted == search->taken_back;
-}
-
-void search_submit(struct search *search)
-{
+    if (has_place(search, number))
+        return bytes_of(search, number);
     pthread_mutex_lock(&search->lock);
+    while (!has_place(search, number) && !search->is_over)
+        wait_idly(&chunk_at(search, number)->is_free, &search->lock);
+    const bool has_failed = search->is_over;
+    if (has_failed)
+        *error = search->error;
+    pthread_mutex_unlock(&search->lock);
+    return has_failed ? NULL : bytes_of(search, number);
+}
+
+/* Under the lock. */
+static void submit(struct search *search)
+{
     search->submitted++;
     if (search->notice)
         search->notice(search->notice_context);
-    pthread_mutex_unlock(&search->lock);
 }
 
-void search_finish(struct search *search)
-{
-    search->end = search->submitted + 1;
-    search_submit(search);
-    pthread_join(search->thread, NULL);
-}
-
-weir_status search_take_back(struct search *search, bool wait, struct chunk **chunk,
-                             weir_error *error)
+void search_add_bytes(struct search *search, uint64_t number, uint32_t size)
 {
     pthread_mutex_lock(&search->lock);
-    while (wait && search->taken_back == search->searched && !search->is_over)
-        wait_idly(&search->has_news, &search->lock);
-    *chunk = search->taken_back < search->searched ? chunk_at(search, search->taken_back++) : NULL;
-    const weir_status status = *chunk ? WEIR_OK : search->error.status;
-    if (status != WEIR_OK)
-        *error = search->error;
+    chunk_at(search, number)->filled += size;
+    while (has_place(search, search->submitted) &&
+           chunk_at(search, search->submitted)->filled == search->shape.chunk_size)
+        submit(search);
     pthread_mutex_unlock(&search->lock);
-    return status;
 }
 
-void search_destroy(struct search *search)
+weir_status search_finish(struct search *search, weir_error *error)
 {
-    memory_unmap(search->source.memory, search->source.memory_size);
-    memory_unmap(search->matches, matches_size(search->shape));
-    free(search);
+    if (search_await_chunk(search, search->submitted, error)) {
+        pthread_mutex_lock(&search->lock);
+        search->last = search->submitted;
+        submit(search);
+        pthread_mutex_unlock(&search->lock);
+    }
+    pthread_join(search->thread, NULL);
+    const weir_status status = search->error.status;
+    if (status != WEIR_OK)
+        *error = search->error;
+    destroy_search(search);
+    return status;
 }

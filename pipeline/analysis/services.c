@@ -4,26 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "io/memory.h"
-
-enum { MAX_ROWS = 2 * (UINT16_MAX + 1) + UINT8_MAX + 2 };
-
 _Static_assert(SERVICE_IDS <= 1 << SERVICE_BITS, "an ID fits its bits");
-
-bool services_open(struct services *services)
-{
-    *services = (struct services){
-        .row_of = (uint32_t *)memory_map(SERVICE_IDS * sizeof *services->row_of),
-        .rows = (weir_service_tally *)memory_map(MAX_ROWS * sizeof *services->rows),
-    };
-    return services->row_of && services->rows;
-}
-
-void services_close(struct services *services)
-{
-    memory_unmap(services->row_of, SERVICE_IDS * sizeof *services->row_of);
-    memory_unmap(services->rows, MAX_ROWS * sizeof *services->rows);
-}
 
 static void write_name(weir_service_tally *row)
 {
@@ -46,8 +27,13 @@ void services_add_row(struct services *services, uint32_t id)
     weir_service_tally *row = &services->rows[services->count++];
     row->kind = (weir_service_kind)(id >> 16);
     row->number = (uint16_t)id;
-    write_name(row);
     services->row_of[id] = services->count;
+}
+
+void services_merge(struct services *sum, const struct services *part)
+{
+    for (const weir_service_tally *row = part->rows; row < part->rows + part->count; row++)
+        weir_tally_add(services_tally(sum, service_id(row->kind, row->number)), &row->tally);
 }
 
 static int by_falling_bytes(const void *left, const void *right)
@@ -61,6 +47,8 @@ static int by_falling_bytes(const void *left, const void *right)
 
 void services_report(struct services *services, weir_analysis_report *report)
 {
+    for (uint32_t i = 0; i < services->count; i++)
+        write_name(&services->rows[i]);
     qsort(services->rows, services->count, sizeof *services->rows, by_falling_bytes);
     report->services = services->rows;
     report->service_count = services->count;

@@ -4,12 +4,17 @@
 
 #include <weir/analysis.h>
 
-enum { SERVICE_BITS = 18, SERVICE_IDS = (WEIR_SERVICE_OTHER << 16) + 1 };
+enum {
+    SERVICE_BITS = 18,
+    SERVICE_IDS = (WEIR_SERVICE_OTHER << 16) + 1,
+    MAX_SERVICES = 2 * (UINT16_MAX + 1) + UINT8_MAX + 2,
+};
 
+/* Start from zeros. */
 struct services {
-    uint32_t *row_of; /* by ID, from 1; 0 if not met */
-    weir_service_tally *rows;
     uint32_t count;
+    uint32_t row_of[SERVICE_IDS]; /* from 1; 0 if not met */
+    weir_service_tally rows[MAX_SERVICES];
 };
 
 static inline uint32_t service_id(weir_service_kind kind, uint16_t number)
@@ -39,11 +44,6 @@ static inline uint16_t service_port(uint16_t one, uint16_t other)
     return is_familiar_port(high) && !is_familiar_port(low) ? high : low;
 }
 
-/* False, with errno, on failure. */
-bool services_open(struct services *services);
-/* Accepts {0}. */
-void services_close(struct services *services);
-
 void services_add_row(struct services *services, uint32_t id);
 
 static inline weir_tally *services_tally(struct services *services, uint32_t id)
@@ -53,7 +53,9 @@ static inline weir_tally *services_tally(struct services *services, uint32_t id)
     return &services->rows[services->row_of[id] - 1].tally;
 }
 
-/* Puts the rows in the report's order. Nothing may be added afterwards. */
+void services_merge(struct services *sum, const struct services *part);
+
+/* Names the rows, and puts them in the report's order. Nothing may be added afterwards. */
 void services_report(struct services *services, weir_analysis_report *report);
 
 #endif

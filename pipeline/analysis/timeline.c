@@ -71,6 +71,16 @@ weir_tally *timeline_find(struct timeline *timeline, int64_t millisecond)
     }
 }
 
+void timeline_merge(struct timeline *sum, const struct timeline *part)
+{
+    while (sum->shift < part->shift)
+        double_width(sum);
+    for (uint32_t i = 0; i < part->count; i++)
+        weir_tally_add(timeline_find(sum, part->numbers[i] * (INT64_C(1) << part->shift)),
+                       &part->tallies[i]);
+    weir_tally_add(&sum->untimed, &part->untimed);
+}
+
 /* Leaves out as many periods at each end as could be stray. */
 static struct extent core_of(const struct timeline *timeline)
 {

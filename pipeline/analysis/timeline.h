@@ -33,6 +33,9 @@ static inline weir_tally *timeline_tally(struct timeline *timeline, int64_t time
     return timeline_find(timeline, millisecond);
 }
 
+/* The sum is what one timeline would have made of both their packets, in any order. */
+void timeline_merge(struct timeline *sum, const struct timeline *part);
+
 /* Once, at the end. */
 void timeline_report(struct timeline *timeline, weir_analysis_report *report);
 

@@ -130,7 +130,7 @@ static uint32_t carry(struct flows *flows, struct segment segment)
     flows_carry(flows, &segment, &resent);
     uint32_t bytes = 0;
     for (uint32_t i = 0; i < resent.count; i++)
-        bytes += resent.parts[i].end - resent.parts[i].begin;
+        bytes += resent.ranges[i].end - resent.ranges[i].begin;
     return bytes;
 }
 
@@ -173,12 +173,12 @@ static void a_full_table_keeps_the_busy_and_counts_the_rest(void **state)
         assert_int_equal(carry(&flows, (struct segment){random_next(&seed), .size = 10}), 0);
         carry(&flows, (struct segment){random_next(&seed), .flags = TH_SYN});
     }
-    assert_int_equal(flows.evicted, BUSY + IDLE - (1 << BITS));
+    assert_int_equal(flows_evicted(&flows), BUSY + IDLE - (1 << BITS));
 
     /* Those that have ended are no loss. */
     for (uint32_t i = 0; i < IDLE; i++)
         carry(&flows, (struct segment){random_next(&seed), .size = 10, .flags = TH_FIN});
-    assert_int_equal(flows.evicted, BUSY + IDLE);
+    assert_int_equal(flows_evicted(&flows), BUSY + IDLE);
     flows_close(&flows);
 }
 

@@ -80,6 +80,45 @@ static void threads_and_batches_change_nothing(void **state)
     }
 }
 
+static void assert_same_report(const weir_analysis_report *a, const weir_analysis_report *b)
+{
+    assert_memory_equal(&a->total, &b->total, sizeof a->total);
+    assert_int_equal(a->service_count, b->service_count);
+    assert_int_equal(a->bin_count, b->bin_count);
+    assert_int_equal(a->length_count, b->length_count);
+    assert_memory_equal(a->services, b->services, a->service_count * sizeof *a->services);
+    assert_memory_equal(a->bins, b->bins, a->bin_count * sizeof *a->bins);
+    assert_memory_equal(a->lengths, b->lengths, a->length_count * sizeof *a->lengths);
+    assert_memory_equal(a->caches, b->caches, a->cache_count * sizeof *a->caches);
+}
+
+/* Long payloads cross chunks, and one is longer than all the chunks of a single thread. */
+static void many_threads_make_the_report_of_one(void **state)
+{
+    (void)state;
+    enum { CONTENT = 3 << 20, PACKETS = 3000 };
+    uint64_t seed = 1;
+    uint8_t *content = malloc(CONTENT);
+    assert_non_null(content);
+    random_fill(&seed, content, CONTENT);
+    struct script script = {0};
+    for (uint32_t i = 0; i < PACKETS; i++) {
+        const uint32_t size = i == PACKETS / 2 ? CONTENT : random_between(&seed, 1, 4000);
+        const uint32_t begin = random_between(&seed, 0, CONTENT - size);
+        script_add(&script, (struct scripted){content + begin, size, begin, .copies = i % 9 == 0,
+                                              .to = (uint16_t)(1 + i % 50)});
+    }
+    const struct path path = script_save(&script);
+    struct analyzer one = {.threads = 1};
+    struct analyzer many = {.threads = 9, .batch_size = 16 << 10};
+    const weir_analysis_report *report = analyze_file(&one, path);
+    assert_true(report->total.redundant_retransmitted_bytes > 0);
+    assert_same_report(analyze_file(&many, path), report);
+    analyzer_close(&one);
+    analyzer_close(&many);
+    free(content);
+}
+
 static void smaller_caches_give_about_what_was_foretold(void **state)
 {
     struct analyzer analyzer = {.backend = way_of(state).backend};
@@ -279,6 +318,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         TEST_BY_ENGINES(finds_what_the_generator_put_in),
         TEST_BY_ENGINES(threads_and_batches_change_nothing),
+        cmocka_unit_test(many_threads_make_the_report_of_one),
         TEST_BY_ENGINES(smaller_caches_give_about_what_was_foretold),
         TEST_BY_ENGINES(packets_before_damage_count),
         TEST_BY_ENGINES(a_loop_is_watched_and_stopped),

@@ -15,13 +15,15 @@ static void space_times(int64_t first, int64_t step)
         times[i] = first + i * step;
 }
 
-/* Checks each bin against the times that fall in it. The report has no bins left to read. */
+/* Checks each bin against the times that fall in it. The report has no bins left to read. The
+ * first tenth of the times are counted apart, as by another thread. */
 static weir_analysis_report bin_times(uint32_t count)
 {
-    struct timeline *timeline = calloc(1, sizeof *timeline);
+    struct timeline *timeline = calloc(2, sizeof *timeline);
     assert_non_null(timeline);
     for (uint32_t i = 0; i < count; i++)
-        timeline_tally(timeline, times[i])->packets++;
+        timeline_tally(&timeline[i >= count / 10], times[i])->packets++;
+    timeline_merge(timeline, &timeline[1]);
     weir_analysis_report report = {0};
     timeline_report(timeline, &report);
     assert_true(report.bin_count <= WEIR_MAX_TIME_BINS);

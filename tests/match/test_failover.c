@@ -119,19 +119,20 @@ static uint64_t analyze(weir_engine *engine, weir_backend backend, struct bytes 
     enum { PAYLOAD = 1400 };
     weir_source pipe = {.ops = &(struct source_ops){0}};
     const struct job job = job_on(engine, backend, &pipe);
-    struct figures *figures = figures_create();
+    struct books *books = books_create(job.threads);
     struct payloads *payloads;
-    if (payloads_open(&payloads, figures, &job, &(weir_match_options){0}, &error) == WEIR_OK) {
+    if (payloads_open(&payloads, books, &job, &(weir_match_options){0}, &error) == WEIR_OK) {
         for (size_t at = 0; at + PAYLOAD <= content.size; at += PAYLOAD) {
-            assert_ok(payloads_add(payloads, (struct label){0}, content.data + at, PAYLOAD,
-                                   &(struct resent){.count = 0}, &error),
-                      &error);
-            assert_ok(payloads_collect(payloads, &error), &error);
+            struct payload_pen pen = payloads_place(payloads, &(uint32_t){PAYLOAD}, 1);
+            assert_ok(
+                payloads_write(&pen, (struct label){0}, content.data + at, PAYLOAD, NULL, &error),
+                &error);
+            payloads_lift_pen(&pen);
         }
         assert_ok(payloads_close(payloads, &error), &error);
     }
-    const uint64_t credited = figures_total(figures).redundant_bytes;
-    figures_destroy(figures);
+    const uint64_t credited = books_total(books).redundant_bytes;
+    books_destroy(books);
     return credited;
 }
 
@@ -150,7 +151,7 @@ static void an_analysis_survives_a_failure_at_any_batch(void **state)
     free(content.data);
 }
 
-static void chunks_that_go_early_change_no_figure(void **state)
+static void the_batch_size_changes_no_figure_of_a_pipe(void **state)
 {
     (void)state;
     const struct bytes content = make_content();
@@ -207,7 +208,7 @@ int main(void)
         cmocka_unit_test(an_encoder_survives_a_failure_at_any_batch),
         cmocka_unit_test(a_gpu_that_works_takes_every_batch),
         cmocka_unit_test(an_analysis_survives_a_failure_at_any_batch),
-        cmocka_unit_test(chunks_that_go_early_change_no_figure),
+        cmocka_unit_test(the_batch_size_changes_no_figure_of_a_pipe),
         cmocka_unit_test(a_cache_that_cannot_fit_stops_only_the_cuda_back_end),
         cmocka_unit_test(auto_leaves_the_gpu_alone_unless_it_will_pay),
     };
