@@ -91,6 +91,7 @@ weir_trace_options trace_with_copies(uint64_t frame_size, uint64_t packets, uint
 
 /* The sections. `weir` is the command's path. */
 void bench_breadth(const char *weir);
+void bench_calls(const char *weir);
 void bench_command(const char *weir);
 void bench_dedup_command(const char *weir);
 void bench_dedup_library(void);

@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "bench/objects.h"
+#include "bench/timed_link.h"
 #include "tests/link/simulator.h"
 
-enum { BURST = 32, DELAY = 500, REORDER = 50 };
+enum { DELAY = 500, REORDER = 50 };
 
 #define TRAFFIC_BYTES (UINT64_C(2) << 30)
 
@@ -70,90 +70,35 @@ static void print_savings(const struct packet_list *packets)
     }
 }
 
-/* The two ends, which take turns at a burst of packets. */
-struct timed_link {
-    weir_link_encoder *encoder;
-    weir_link_decoder *decoder;
-    double encoding, decoding; /* in seconds */
-    uint8_t encoded[BURST][2048], decoded[BURST][2048], feedback[BURST][WEIR_LINK_MAX_FEEDBACK];
-};
-
-static void time_burst(struct timed_link *link, const struct packet_list *packets, size_t first)
+static void print_rates(struct timed_link *link, const char *name, const struct packet_list *list)
 {
-    size_t encoded[BURST];
-    size_t decoded[BURST];
-    size_t feedback[BURST];
-    size_t feedbacks = 0;
-    weir_error error;
+    weir_packet *packets = allocate(list->count, sizeof *packets);
+    for (size_t i = 0; i < list->count; i++)
+        packets[i] = (weir_packet){packet_bytes(list, i), .length = (uint32_t)packet_size(list, i)};
+    const struct link_times times = timed_link_send(link, packets, list->count);
+    free(packets);
 
-    const double start = seconds_now();
-    for (size_t i = 0; i < BURST; i++)
-        require_ok(weir_link_encode(link->encoder, packet_bytes(packets, first + i),
-                                    packet_size(packets, first + i), link->encoded[i], &encoded[i],
-                                    &error),
-                   &error);
-    const double sent = seconds_now();
-    for (size_t i = 0; i < BURST; i++) {
-        require_ok(weir_link_decode(link->decoder, link->encoded[i], encoded[i], link->decoded[i],
-                                    sizeof link->decoded[i], &decoded[i], &error),
-                   &error);
-        if (weir_link_feedback_is_due(link->decoder)) {
-            feedback[feedbacks] =
-                weir_link_write_feedback(link->decoder, link->feedback[feedbacks]);
-            feedbacks++;
-        }
-    }
-    const double received = seconds_now();
-    for (size_t i = 0; i < feedbacks; i++)
-        require_ok(weir_link_read_feedback(link->encoder, link->feedback[i], feedback[i], &error),
-                   &error);
-    link->encoding += seconds_now() - received + sent - start;
-    link->decoding += received - sent;
-
-    for (size_t i = 0; i < BURST; i++)
-        if (decoded[i] != packet_size(packets, first + i) ||
-            memcmp(link->decoded[i], packet_bytes(packets, first + i), decoded[i]) != 0)
-            die("wrong result: packet %zu differs", first + i);
-}
-
-static void print_rates(struct timed_link *link, const char *name,
-                        const struct packet_list *packets)
-{
-    link->encoding = link->decoding = 0;
-    const double start = seconds_now();
-    const clock_t start_on_core = clock();
-    size_t count = 0;
-    for (; count + BURST <= packets->count; count += BURST)
-        time_burst(link, packets, count);
-    /* CPU time is too slow to read for each burst, so it is shared out by the time of day. */
-    const double on_core =
-        (double)(clock() - start_on_core) / CLOCKS_PER_SEC / (seconds_now() - start);
-
-    const double seconds[] = {link->encoding * on_core, link->decoding * on_core};
+    const double seconds[] = {times.encoding, times.decoding};
     for (size_t i = 0; i < 2; i++)
         printf("  %-26s %s %6.2f GB/s %6.2f Mpps\n", name, i == 0 ? "encode" : "decode",
-               gigabytes_a_second(packets->begin[count], seconds[i]),
-               (double)count / seconds[i] / 1e6);
+               gigabytes_a_second(list->begin[list->count], seconds[i]),
+               (double)list->count / seconds[i] / 1e6);
     fflush(stdout);
 }
 
 /* Each kind of traffic pushes the one before it out of the cache. */
 static void print_all_rates(const struct packet_list *objects)
 {
-    static struct timed_link link;
-    weir_error error;
-    require_ok(weir_link_encoder_create(&link.encoder, NULL, &error), &error);
-    require_ok(weir_link_decoder_create(&link.decoder, NULL, &error), &error);
+    struct timed_link *link = timed_link_create();
     struct packet_list frames = frames_of_size(1500, WEIR_DEFAULT_CACHE * 9 / 8 / 1500);
-    print_rates(&link, "1,500 bytes, filling", &frames);
-    print_rates(&link, "objects", objects);
-    print_rates(&link, "1,500 bytes, no repeats", &frames);
+    print_rates(link, "1,500 bytes, filling", &frames);
+    print_rates(link, "objects", objects);
+    print_rates(link, "1,500 bytes, no repeats", &frames);
     packet_list_free(&frames);
     frames = frames_of_size(64, 8 * MILLION);
-    print_rates(&link, "64 bytes, no repeats", &frames);
+    print_rates(link, "64 bytes, no repeats", &frames);
     packet_list_free(&frames);
-    weir_link_encoder_destroy(link.encoder);
-    weir_link_decoder_destroy(link.decoder);
+    timed_link_destroy(link);
 }
 
 static void print_densities(const char *name, const struct packet_list *packets, uint32_t delay)

@@ -21,9 +21,10 @@ static void print_device(void *context, const weir_device_info *device)
 int main(int argc, char **argv)
 {
     static const char *const sections[] = {
-        "breadth", "command", "dedup-command", "codec-command", "codec-library", "anchors",
-        "density", "link",    "dedup-library", "cpu",           "kernel",        "streams",
-        "hybrid",  "auto",    "tasks",         "ready-tasks",   "fake-tasks",    "veth"};
+        "breadth",       "calls",       "command",    "dedup-command", "codec-command",
+        "codec-library", "anchors",     "density",    "link",          "dedup-library",
+        "cpu",           "kernel",      "streams",    "hybrid",        "auto",
+        "tasks",         "ready-tasks", "fake-tasks", "veth"};
     const int known = sizeof sections / sizeof *sections;
     const int count = argc - 2;
     const char *const *names = (const char *const *)argv + 2;
@@ -56,6 +57,8 @@ int main(int argc, char **argv)
     if (is_wanted("density", count, names))
         bench_density();
     object_capture_remove();
+    if (is_wanted("calls", count, names))
+        bench_calls(argv[1]);
     if (is_wanted("link", count, names))
         bench_link();
     if (is_wanted("dedup-library", count, names))
