@@ -7,9 +7,9 @@
 
 #include <ini.h>
 
-enum { MAX_LINE = 64 << 10 };
+#include "cli/ini_text.h"
 
-static const char blanks[] = " \t";
+enum { MAX_LINE = 64 << 10 };
 
 struct config {
     struct options *options;
@@ -37,45 +37,20 @@ __attribute__((format(printf, 2, 3))) static bool refuse(struct config *config, 
     return false;
 }
 
-static bool starts_comment(char letter)
+/* Takes NULL, or what is wrong with the line. */
+static bool passes(struct config *config, const char *problem)
 {
-    return letter == ';' || letter == '#';
-}
-
-static bool is_blank_or_comment(const char *text)
-{
-    text += strspn(text, blanks);
-    return !*text || starts_comment(*text);
-}
-
-static void trim_end(char *text)
-{
-    for (size_t length = strlen(text); length > 0 && isblank((unsigned char)text[length - 1]);)
-        text[--length] = 0;
-}
-
-/* A key or section as the tables spell it. What is too long to be either is cut. */
-struct name {
-    char text[64];
-};
-
-static struct name plain_name(const char *text, size_t length)
-{
-    struct name name = {0};
-    for (size_t at = 0; at < length && at < sizeof name.text - 1; at++)
-        name.text[at] = (char)(text[at] == '_' ? '-' : tolower((unsigned char)text[at]));
-    trim_end(name.text);
-    return name;
+    return !problem || refuse(config, "%s", problem);
 }
 
 /* inih would pass over an unknown section that is empty, and over text after the bracket. */
 static bool enter_section(struct config *config, const char *heading)
 {
-    const char *start = heading + 1 + strspn(heading + 1, blanks);
+    const char *start = heading + 1 + strspn(heading + 1, " \t");
     const char *end = strchr(start, ']');
-    if (!end || !is_blank_or_comment(end + 1))
+    if (!end || !ini_is_blank_or_comment(end + 1))
         return refuse(config, "expected [SECTION] on a line of its own");
-    struct name name = plain_name(start, (size_t)(end - start));
+    struct ini_name name = ini_plain_name(start, (size_t)(end - start));
     config->section = find_command(name.text);
     if (!config->section)
         return refuse(config, "unknown section [%s]; sections are named after commands", name.text);
@@ -124,38 +99,6 @@ static char *next_line(char *line, int room, void *context)
     while (isspace((unsigned char)*start))
         start++;
     return *start != '[' || enter_section(config, start) ? line : NULL;
-}
-
-/* Text pasted from a web page can hold these, and a message that quoted one would look right. */
-static bool lacks_no_break_space(struct config *config, const char *text)
-{
-    return !strstr(text, "\xc2\xa0") ||
-           refuse(config, "a no-break space (U+00A0) stands where a plain one should");
-}
-
-static bool drop_quotes(struct config *config, char *value)
-{
-    char *end = strchr(value + 1, value[0]);
-    if (!end)
-        return refuse(config, "the quote is not closed");
-    if (!is_blank_or_comment(end + 1))
-        return refuse(config, "text follows the closing quote");
-    *end = 0;
-    memmove(value, value + 1, (size_t)(end - value));
-    return true;
-}
-
-static bool drop_comment(struct config *config, const struct option_spec *spec, char *value)
-{
-    char *end = value;
-    while (*end && !(starts_comment(*end) && (end == value || isblank((unsigned char)end[-1]))))
-        end++;
-    /* "take #2.pcap" could be a whole name. */
-    if (spec->parse == parse_path && *end && end[1] && !isblank((unsigned char)end[1]))
-        return refuse(config, "'%c' may start a comment; put the file name in quotes", *end);
-    *end = 0;
-    trim_end(value);
-    return lacks_no_break_space(config, value);
 }
 
 static bool refuse_key(struct config *config, const char *key, const struct command *command)
@@ -238,9 +181,9 @@ static int take_key(void *context, const char *section, const char *key, const c
     (void)section;
     struct config *config = context;
     const struct command *command = config->section ? config->section : config->options->command;
-    struct name name = plain_name(key, text ? strlen(key) : strcspn(key, ";#"));
+    struct ini_name name = ini_plain_name(key, text ? strlen(key) : strcspn(key, ";#"));
     const struct option_spec *spec = find_option(name.text, command->id);
-    if (!lacks_no_break_space(config, name.text))
+    if (!passes(config, ini_check_spaces(name.text)))
         return false;
     if (is_meant_for_others(config, name.text))
         return true;
@@ -257,8 +200,7 @@ static int take_key(void *context, const char *section, const char *key, const c
 
     char value[MAX_LINE];
     snprintf(value, sizeof value, "%s", text ? text : "yes");
-    bool quoted = value[0] == '"' || value[0] == '\'';
-    return (quoted ? drop_quotes(config, value) : drop_comment(config, spec, value)) &&
+    return passes(config, ini_unwrap_value(value, spec->parse == parse_path)) &&
            store_value(config, spec, value);
 }
 
