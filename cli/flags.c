@@ -70,6 +70,10 @@ static weir_status refuse_flag(const struct command *command, const char *word, 
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
                          "%s does not apply: %s takes every byte of one file or pipe, not packets",
                          flag, command->name);
+    if (command->id == REPLAY && strcmp(flag, "-i") == 0)
+        return weir_fail(
+            error, WEIR_ERROR_ARGUMENT,
+            "unknown option -i; name the output with --tx IFACE, and the capture with -r");
     return weir_fail(error, WEIR_ERROR_ARGUMENT, "unknown option %s; see 'weir %s --help'", flag,
                      command->name);
 }
@@ -99,7 +103,9 @@ static weir_status take_bare_word(struct options *options, const char *word, wei
     const struct option_spec *read = options->given[OPTION_READ].spec;
     if (read)
         return options_set(options, read, word, 0, error);
-    return weir_fail(error, WEIR_ERROR_ARGUMENT, "unexpected argument '%s'; usage: weir %s%s", word,
+    return weir_fail(error, WEIR_ERROR_ARGUMENT, "unexpected argument '%s'%s; usage: weir %s%s",
+                     word,
+                     find_option("read", options->command->id) ? ": name an input with -r" : "",
                      options->command->name, options->command->synopsis);
 }
 

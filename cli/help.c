@@ -34,11 +34,16 @@ static void print_option(const struct option_spec *spec)
 
 void print_command_help(const struct command *command)
 {
-    printf("Usage: weir %s%s\n%s.\n\nOptions, with defaults in parentheses:\n", command->name,
-           command->synopsis, command->purpose);
-    for (const struct option_spec *spec = option_table; spec->name; spec++)
-        if (spec->commands & command->id)
-            print_option(spec);
+    printf("Usage: weir %s%s\n%s.\n", command->name, command->synopsis, command->purpose);
+    const char *heading = NULL;
+    for (const struct option_spec *spec = option_table; spec->name; spec++) {
+        if (!(spec->commands & command->id))
+            continue;
+        if (heading != heading_of_option(spec))
+            printf("\n%s:\n", heading = heading_of_option(spec));
+        print_option(spec);
+    }
+    printf("\nDefaults are in parentheses. 'man weir-%s' has examples.\n", command->name);
 }
 
 static void print_feature(void *context, const char *name, const char *detail)

@@ -57,7 +57,8 @@ static weir_status run_command(struct options *options, int argc, char **argv, w
 /* `argv` starts after the program's name. */
 static weir_status dispatch(int argc, char **argv, weir_error *error)
 {
-    if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0) {
+    const bool wants_help = find_choice("--help|-h|help", argv[0]) >= 0;
+    if (wants_help && argc == 1) {
         print_overview(stdout);
         return WEIR_OK;
     }
@@ -65,10 +66,15 @@ static weir_status dispatch(int argc, char **argv, weir_error *error)
         print_version();
         return WEIR_OK;
     }
-    struct options options = {.command = find_command(argv[0])};
+    const char *name = argv[wants_help];
+    struct options options = {.command = find_command(name)};
     if (!options.command)
         return weir_fail(error, WEIR_ERROR_ARGUMENT, "unknown command '%s'; see 'weir --help'",
-                         argv[0]);
+                         name);
+    if (wants_help) {
+        print_command_help(options.command);
+        return WEIR_OK;
+    }
     weir_status status = run_command(&options, argc, argv, error);
     options_free(&options);
     return status;

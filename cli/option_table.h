@@ -106,6 +106,9 @@ extern const struct option_spec option_table[];
 /* NULL if none of `commands` has the option. */
 const struct option_spec *find_option(const char *name, unsigned commands);
 
+/* Such as "Input": the same pointer for all the options of a group, which stand together. */
+const char *heading_of_option(const struct option_spec *spec);
+
 /* The command whose stage `run` must have for this option to mean anything, or NULL. */
 const struct command *stage_of_option(const struct option_spec *spec);
 

@@ -15,6 +15,7 @@ static void help_and_version_succeed(void **state)
     assert_contains(run_ok(ARGS("fingerprint", "--help")).out, "-r, --read FILE");
     assert_contains(run_ok(ARGS("generate", "--help")).out, "--duplicates SHARE");
     assert_contains(run_ok(ARGS("devices", "--help")).out, "Usage: weir devices");
+    assert_contains(run_ok(ARGS("help", "replay")).out, "\nPace:\n      --speed X");
     assert_contains(run_ok(ARGS("--version")).out, "weir ");
     struct outcome bare = run_command(ARGS(NULL));
     assert_int_equal(bare.status, 2);
@@ -29,6 +30,8 @@ static void wrong_usage_gives_status_2(void **state)
         const char *cause;
     } cases[] = {
         {ARGS("fingerprints"), "unknown command 'fingerprints'"},
+        {ARGS("help", "dedupe"), "unknown command 'dedupe'"},
+        {ARGS("replay", "-i", "eth1", SAMPLE_TRACE), "name the output with --tx"},
         {ARGS("fingerprint"), "-r FILE"},
         {ARGS("fingerprint", SAMPLE_TRACE), "unexpected argument"},
         {ARGS("fingerprint", "-r"), "-r needs a value"},
