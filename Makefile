@@ -8,6 +8,8 @@
 # make bench-starpu  empty CPU tasks beside StarPU, which needs libstarpu-dev
 # make lint       clang-format and clang-tidy
 # make install    into PREFIX (/usr/local), with LIBDIR and DESTDIR; `make uninstall` undoes it
+# make deb        Debian packages, in build/
+# make dist       a source archive, in build/
 #
 # NVCC= builds without CUDA, and DPDK= without DPDK.
 # SANITIZE=address,undefined or thread, with BUILD=DIR, builds a checked copy.
@@ -37,6 +39,8 @@ CFLAGS ?= -O2 -g
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 VERSION := $(shell sed -n 's/.*define WEIR_VERSION "\(.*\)"/\1/p' include/weir/weir.h)
+# The time of the latest commit, which a source archive gives to all its files.
+SOURCE_DATE_EPOCH ?= $(shell { [ -e .git ] && git log -1 --format=%ct; } 2>/dev/null || stat -c %Y Makefile)
 SONAME := libweir.so.$(firstword $(subst ., ,$(VERSION)))
 MODULE_NAME := libweir-dpdk.so.$(VERSION)
 MODULE := $(if $(DPDK),$(BUILD)/$(MODULE_NAME))
@@ -88,8 +92,9 @@ flags_pipeline/features.c += -DBUILT_DPDK_VERSION='"$(shell $(PKG_CONFIG) --modv
 endif
 
 # dlopen looks for the module along its caller's run path: beside it in the build, and then where it
-# is installed. $(1) leads from the caller to the build.
-finds_module = -Wl,-rpath,'$$ORIGIN$(1)'
+# is installed. $(1) leads from the caller to the build. RUNPATH= suits the system's own LIBDIR.
+RUNPATH ?= yes
+finds_module = $(if $(RUNPATH),-Xlinker -rpath='$$ORIGIN$(1)')
 
 ifneq ($(NVCC),)
 override NVCC := $(or $(shell command -v $(NVCC)),$(NVCC))
@@ -104,11 +109,12 @@ CUDA_LIBRARIES := -L$(CUDA_ROOT)/lib64 -lcudart_static -lstdc++ -ldl -lrt
 flags_pipeline/features.c += -DBUILT_CUDA_ARCHS='"$(CUDA_ARCHS:%=sm_%), PTX from compute_$(firstword $(CUDA_ARCHS))"'
 endif
 
-.PHONY: all setup demo clean FORCE
+.PHONY: all installable setup demo clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/weir $(BUILD)/libweir.a $(BUILD)/libweir.so $(MODULE) $(EXAMPLES)
+all: installable $(EXAMPLES)
+installable: $(BUILD)/weir $(BUILD)/libweir.a $(BUILD)/libweir.so $(MODULE)
 
 setup:
 	@scripts/install-missing $(PACKAGES) $(if $(filter test,$(MAKECMDGOALS)),$(TEST_PACKAGES))
@@ -189,7 +195,7 @@ $(CUDA_EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.cu.o $(BUILD)/libweir.so
 $(BUILD)/examples/dpdk_% $(BUILD)/tests/dpdk/test_host $(BUILD)/bench-dpdk: \
 	private HOST_LIBRARIES = $(DPDK_LIBRARIES) -lrte_net_ring
 
-include mk/test.mk mk/arm64.mk mk/bench.mk mk/lint.mk mk/install.mk
+include mk/test.mk mk/arm64.mk mk/bench.mk mk/lint.mk mk/man.mk mk/install.mk mk/package.mk
 # A folder with rules of its own keeps them beside its sources.
 include $(wildcard tests/*/*.mk bench/*/*.mk)
 

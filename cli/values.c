@@ -213,7 +213,7 @@ const char *parse_switch(const char *text, union value *value)
 const char *parse_frame_sizes(const char *text, union value *value)
 {
     static const char expected[] = "expected mixed, imix, a frame size in bytes, or MIN-MAX";
-    int named = find_choice("mixed|imix", text);
+    int named = find_choice(SIZE_MIX_CHOICES, text);
     struct frame_sizes *sizes = &value->sizes;
     *sizes = (struct frame_sizes){.mix = named < 0 ? WEIR_SIZES_RANGE : (weir_size_mix)named};
     if (named >= 0)

@@ -10,6 +10,9 @@
 
 #include "cli/commands.h"
 
+/* In the order of weir_size_mix. */
+#define SIZE_MIX_CHOICES "mixed|imix"
+
 struct frame_sizes {
     weir_size_mix mix;
     uint64_t min, max;

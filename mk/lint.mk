@@ -1,7 +1,7 @@
 # Checks the source. `make tidy/FILE` takes one file.
 .PHONY: lint
 
-CODE = $(shell find include kernels io pipeline dpdk cli examples tests bench -name '*.[ch]' -o -name '*.cu*')
+CODE = $(shell find include kernels io pipeline dpdk cli tools examples tests bench -name '*.[ch]' -o -name '*.cu*')
 TIDIED = $(filter %.c %.cu,$(filter-out $(filter-out $(X86_SOURCES) %/no_cuda.c,$(LEFT_OUT)),$(CODE)))
 
 lint: $(TIDIED:%=tidy/%)

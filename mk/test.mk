@@ -2,7 +2,8 @@
 .PHONY: test
 
 # libdpdk-dev brings every driver, the virtual ones included.
-TEST_PACKAGES := tshark zstd lz4 xz-utils bzip2 libdpdk-dev tcpreplay tcpdump ethtool iproute2 iperf3
+TEST_PACKAGES := tshark zstd lz4 xz-utils bzip2 libdpdk-dev tcpreplay tcpdump ethtool iproute2 iperf3 \
+	mandoc
 
 TEST_FOLDERS := $(addprefix tests/,$(or $(ONLY),*))
 SUPPORT := $(call objects,tests/support/*.c)

@@ -1,20 +1,13 @@
 #!/usr/bin/env bash
 # Installs what BUILD holds into a scratch folder, and uses it as another project would.
-set -euo pipefail
-export LC_ALL=C
-unset MAKEFLAGS PREFIX BINDIR LIBDIR INCLUDEDIR
-build=${BUILD:-build}
+. tests/install/support.sh
 cc=${EXAMPLE_CC:-cc}
 
-for tool in pkg-config c++; do
-    command -v $tool >/dev/null || { echo "[  SKIPPED ] $tool is missing"; exit 0; }
-done
+[ -z "${EMULATOR-}" ] || skip_all "it builds with this machine's own compilers and pkg-config files"
+require pkg-config c++
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 root=$scratch/root
 prefix=$root/opt/weir
-version=$("$build/weir" --version | grep -Eom1 '[0-9]+\.[0-9]+\.[0-9]+')
 soname=libweir.so.${version%%.*}
 module=libweir-dpdk.so.$version
 dpdk=$(sed -n 's/^DPDK = *//p' "$build/settings.mk")
@@ -23,13 +16,16 @@ nvcc=$(sed -n 's/^NVCC = *//p' "$build/settings.mk")
 make_in_root() { make -s BUILD="$build" DESTDIR="$root" "$@"; }
 weir_flags() { PKG_CONFIG_PATH=$prefix/lib64/pkgconfig pkg-config --define-variable=prefix="$prefix" "$@" weir; }
 list_files() { (cd "$1" && find . -type l -printf '%P -> %l\n' -o -type f -printf '%P %m\n' | sort); }
-expect() { diff -u --label expected <(echo "$1") --label found <(echo "$2"); }
 
 expected_files() {
     local lib=$1
     echo "bin/weir 755"
     printf '%s 644\n' include/weir/*.h "$lib"/{libweir.a,libweir.so."$version",pkgconfig/weir.pc}
     [ -z "$dpdk" ] || echo "$lib/$module 644"
+    printf 'share/doc/weir/%s 644\n' README.md CHANGELOG.md LICENSE traces/sample.pcap {docs,examples,configs}/*
+    printf 'share/man/man1/%s.1 644\n' weir $(commands | sed 's/^/weir-/')
+    printf 'share/%s 644\n' man/man3/libweir.3 bash-completion/completions/weir
+    echo "share/doc/weir/include/weir -> ../../../../include/weir"
     echo "$lib/libweir.so -> $soname"
     echo "$lib/$soname -> libweir.so.$version"
 }
@@ -44,7 +40,7 @@ test_install_builds_nothing_in_another_environment() {
 test_uninstall_leaves_no_file() {
     make_in_root uninstall
     expect "" "$(list_files "$root")"
-    [ ! -e "$root/usr/local/include/weir" ]
+    expect "" "$(find "$root" -name weir)"
 }
 
 test_prefix_and_libdir_are_followed() {
@@ -54,6 +50,17 @@ test_prefix_and_libdir_are_followed() {
     expect "$version" "$(weir_flags --modversion)"
     expect "$soname" "$(objdump -p "$prefix/lib64/libweir.so" | awk '$1 == "SONAME" { print $2 }')"
     "$prefix/bin/weir" dedup -q --backend cpu -r traces/sample.pcap
+}
+
+test_the_version_lists_what_was_built() {
+    "$prefix/bin/weir" --version >"$scratch/version"
+    expect "weir $version" "$(head -n 1 "$scratch/version")"
+    grep -Eqx "cuda +$([ -n "$nvcc" ] && echo 'runtime [0-9.]+, for sm_[0-9]+.*' || echo no)" "$scratch/version"
+    grep -Eqx "dpdk +$([ -n "$dpdk" ] && echo "$(pkg-config --modversion $dpdk),.*" || echo no)" "$scratch/version"
+    grep -Eqx "cpu kernels +scalar$([ "$(uname -m)" != x86_64 ] || echo ', avx2, avx512')" "$scratch/version"
+    grep -Eq "^libpcap +$(pkg-config --modversion libpcap)" "$scratch/version"
+    grep -Eq "^compression .*zstd $(pkg-config --modversion libzstd)," "$scratch/version"
+    expect "" "$(LD_DEBUG=libs "$prefix/bin/weir" --version 2>&1 | grep -E 'libcuda|libweir-dpdk' || true)"
 }
 
 defined_names() { nm --extern-only --defined-only "$@" | awk 'NF == 3 && $2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort; }
@@ -101,7 +108,7 @@ check_that_dpdk_loads() {
 
 # Takes options for pkg-config.
 build_and_check_examples() {
-    for example in examples/*.c; do
+    for example in "$prefix"/share/doc/weir/examples/*.c; do
         local needs=libpcap
         [[ $example != */dpdk* ]] || needs=$dpdk
         [ -n "$needs" ] || continue
@@ -136,9 +143,4 @@ test_the_command_finds_the_dpdk_module() {
     "$prefix/bin/weir" dedup -q --backend cpu --eal --no-pci -i dpdk:net_pcap0,rx_pcap=traces/sample.pcap
 }
 
-# In the order written, since each builds on the one before.
-for name in $(grep -o '^test_\w*' "$0"); do
-    echo "[ RUN      ] $name"
-    "$name"
-    echo "[       OK ] $name"
-done
+run_tests
