@@ -110,9 +110,11 @@ static double fingerprint(void *context)
 {
     const struct run *run = context;
     weir_source *source = run->batch_packets ? NULL : open_source(run);
+    /* Not weir_engine_run, which with no sink would not bring the hits back. */
+    const weir_stage stage = weir_fingerprint_stage();
     weir_error error;
     if (source)
-        require_ok(weir_engine_run(run->engine, source, NULL, &error), &error);
+        require_ok(weir_engine_run_chain(run->engine, &stage, 1, source, NULL, &error), &error);
     else
         workload_run_on_engine(&(struct workload_run){run->workload,
                                                       .batch_packets = run->batch_packets,

@@ -11,10 +11,13 @@ static weir_status run_engine(const struct reading *reading, const weir_sink *si
     /* With no stage after it, deduplication is spared the step that drops packets. */
     if (chain->stages.ids == DEDUP)
         return weir_engine_dedup(reading->engine, chain->dedup, reading->source, sink, error);
+    const weir_stage fingerprint = reading->outputs.file[OUTPUT_FINGERPRINTS]
+                                       ? weir_fingerprint_stage()
+                                       : weir_fingerprint_count_stage();
     weir_stage stages[STAGE_KINDS] = {0};
     for (size_t at = 0; at < chain->stages.count; at++)
-        stages[at] = chain->stages.each[at]->id == DEDUP ? weir_dedup_stage(chain->dedup)
-                                                         : weir_fingerprint_stage();
+        stages[at] =
+            chain->stages.each[at]->id == DEDUP ? weir_dedup_stage(chain->dedup) : fingerprint;
     return weir_engine_run_chain(reading->engine, stages, chain->stages.count, reading->source,
                                  sink, error);
 }

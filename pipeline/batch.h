@@ -10,8 +10,12 @@
 #include "kernels/rabin/cursor.h"
 
 /* What the host counts of a batch. */
+struct hit_sum {
+    uint64_t count, fingerprints_xor;
+};
 struct tally {
-    uint64_t bytes, filtered, dropped, fingerprints, fingerprints_xor;
+    uint64_t bytes, filtered, dropped;
+    struct hit_sum hits;
 };
 
 /* The nanoseconds that it took, where they show which devices help. */
@@ -59,10 +63,12 @@ struct weir_batch {
     bool is_uploaded, resumes, has_queued_work;
     uint32_t shelved; /* a bit for each enum shelf */
 
-    /* Hits come a part at a time, and the device sets the first three. */
+    /* Hits come a part at a time, and the device sets the first four. */
     size_t hit_count;
     bool has_more;
     uint64_t payload_bytes; /* of the whole batch, by its last part */
+    struct hit_sum counted; /* the same, of hits that it has not stored */
+    bool may_only_count;
     uint32_t part;
     uint64_t earlier_hits; /* in the parts before */
     bool is_gathered;      /* all its hits are in `gathered` */

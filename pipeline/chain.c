@@ -57,7 +57,7 @@ weir_status weir_engine_run_chain(weir_engine *engine, const weir_stage *stages,
 weir_status weir_engine_run(weir_engine *engine, weir_source *source, const weir_sink *sink,
                             weir_error *error)
 {
-    const weir_stage stage = weir_fingerprint_stage();
+    const weir_stage stage = sink ? weir_fingerprint_stage() : weir_fingerprint_count_stage();
     return plan_and_run(engine, (struct job){.stages = &stage, .stage_count = 1}, source, sink,
                         error);
 }

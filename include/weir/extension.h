@@ -79,6 +79,8 @@ weir_status weir_batch_attachment(weir_batch *batch, size_t stage, weir_attachme
 
 /* Attaches a weir_hit for each selected window, under the engine's settings. Once in a chain. */
 weir_stage weir_fingerprint_stage(void);
+/* In its place: sets the same counters, but attaches no hits. Runs of zeros then cost nothing. */
+weir_stage weir_fingerprint_count_stage(void);
 
 /* Attaches a weir_verdict for each packet, and drops the duplicates. `dedup` starts afresh in each
  * run. Once in a chain. */

@@ -34,6 +34,7 @@ struct __attribute__((aligned(8))) gpu_frame {
 
 struct gpu_totals {
     unsigned long long hits, payload_bytes;
+    unsigned long long fingerprints_xor; /* only from a scan with no room for hits */
 };
 
 /* The same for every batch. */
@@ -90,7 +91,7 @@ cudaError_t gpu_rabin_sort(const struct gpu_rabin *rabin, const struct gpu_batch
 
 /* After the sort, counts all hits and stores as many as fit from `first_hit` on, which is 0 at
  * first and later to resume. A piece stops at max_per_packet; the caller applies it across a
- * packet's pieces. */
+ * packet's pieces. With no room for hits, it sums them all and ignores that limit. */
 cudaError_t gpu_rabin_scan(const struct gpu_rabin *rabin, const struct gpu_batch *batch,
                            uint32_t first_hit, cudaStream_t stream);
 

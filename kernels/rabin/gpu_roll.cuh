@@ -91,17 +91,23 @@ static inline __device__ uint32_t with_bit_if_zero(uint32_t bits, uint32_t bit, 
     return bits;
 }
 
-/* Rolls past the windows that start in `oldest`, and gives a bit for each that is selected. */
-static inline __device__ uint32_t roll_chunk(const struct roller &roller, uint64_t *fingerprint,
-                                             const struct chunk &oldest, const struct chunk &newest)
+/* Rolls past the windows that start in `oldest`, and gives a bit for each that is selected and
+ * `wanted`. With a `sum`, it XORs their fingerprints into that. */
+static __forceinline__ __device__ uint32_t roll_chunk(const struct roller &roller,
+                                                      uint64_t *fingerprint,
+                                                      const struct chunk &oldest,
+                                                      const struct chunk &newest,
+                                                      uint32_t wanted = ~0u, uint64_t *sum = NULL)
 {
     uint32_t selected = 0;
 #pragma unroll
     for (uint32_t byte = 0; byte < CHUNK; byte++) {
         selected = with_bit_if_zero(selected, byte, (uint32_t)*fingerprint & roller.select_mask);
+        if (sum && selected & wanted & 1u << byte)
+            *sum ^= *fingerprint;
         *fingerprint = expired(roller, oldest, byte) ^ append(roller, *fingerprint, newest, byte);
     }
-    return selected;
+    return selected & wanted;
 }
 
 #endif

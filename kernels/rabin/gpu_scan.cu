@@ -2,7 +2,7 @@
  *
  * The tables fill much of a multiprocessor's shared memory, so one block runs on each, and stays.
  * Its warps form teams that take tiles independently: while one team waits, the other rolls. */
-#include "kernels/rabin/gpu_roll.cuh"
+#include "kernels/rabin/gpu_piece.cuh"
 #include "kernels/rabin/gpu_team.cuh"
 
 enum { LOCATE_THREADS = 128, MAX_TEAMS = 1024 / TILE_PIECES };
@@ -36,14 +36,6 @@ struct __attribute__((aligned(16))) tile {
     uint32_t hits_in_earlier_tiles;
 };
 
-static __device__ uint32_t bits_within(struct span starts, uint32_t chunk)
-{
-    uint32_t first = chunk * CHUNK;
-    uint32_t from_begin = ~0u << (max(starts.begin, first) - first);
-    uint32_t to_end = __funnelshift_rc(~0u, 0, first + CHUNK - min(starts.end, first + CHUNK));
-    return from_begin & to_end;
-}
-
 /* Notes where a piece is, and gives the starts of its windows that are in scope. */
 static __device__ struct span open_piece(const struct gpu_rabin &rabin,
                                          const struct gpu_batch &batch, const struct plan &plan,
@@ -53,53 +45,11 @@ static __device__ struct span open_piece(const struct gpu_rabin &rabin,
     if (piece.packet == NO_PACKET)
         return {0, 0};
     struct gpu_frame frame = load_pair(&batch.frames[piece.packet]);
-    struct span scope = {0, frame.length};
-    if (!rabin.settings.whole_frame)
-        scope = load_pair(&plan.payloads[piece.packet]);
-
-    const uint32_t size = PIECE_CHUNKS * CHUNK;
-    uint32_t begin = frame_chunks(frame, rabin.settings.window).begin * CHUNK + piece.index * size;
-    struct span starts = window_starts(frame, scope, rabin.settings.window);
-    starts = {max(starts.begin, begin), min(starts.end, begin + size)};
+    struct span starts = piece_starts(rabin, plan, piece, frame);
     tile->first_window[threadIdx.x] = starts.begin / CHUNK * CHUNK;
     tile->frame_offset[threadIdx.x] = frame.offset;
     tile->packet[threadIdx.x] = piece.packet;
-    return starts.begin < starts.end ? starts : span{0, 0};
-}
-
-/* Marks the selected windows and counts them. The warp stays together to its longest piece's end.
- * When the window is a chunk, the bytes that enter it in one step are those that leave in the next,
- * and are loaded once. */
-template <bool window_is_chunk>
-static __device__ uint32_t scan_piece(const struct roller &roller, const uint8_t *data,
-                                      struct span starts, uint32_t window, struct tile *tile)
-{
-    const uint32_t first = chunks_of(starts).begin;
-    const uint32_t end = chunks_of(starts).end;
-    struct requested_chunk opening = request_chunk(data, first, first < end);
-    struct requested_chunk ahead = request_chunk(data, first + 1, first < end);
-    struct chunk oldest = receive_chunk(opening);
-    uint64_t fingerprint = window_is_chunk ? begin_window(roller, oldest, CHUNK)
-                                           : fingerprint_at(roller, data, first * CHUNK, window);
-    struct chunk next = receive_chunk(ahead);
-    ahead = request_chunk(data, first + 2, first + 1 < end);
-
-    uint32_t hits = 0;
-#pragma unroll 1
-    for (uint32_t chunk = first; __any_sync(ALL_LANES, chunk < end); chunk++) {
-        struct chunk newest =
-            window_is_chunk ? next : load_unaligned_chunk(data, min(chunk, end) * CHUNK + window);
-        uint32_t selected = roll_chunk(roller, &fingerprint, oldest, newest);
-        selected &= bits_within(starts, chunk);
-        tile->selected[chunk - first][threadIdx.x] = selected;
-        hits += __popc(selected);
-
-        /* Last, because the assembler moves a load at the top down to just before its use. */
-        oldest = next;
-        next = receive_chunk(ahead);
-        ahead = request_chunk(data, chunk + 3, chunk + 2 < end);
-    }
-    return hits;
+    return starts;
 }
 
 /* The tile's hit number `index`. Its fingerprint is worked out again, since keeping each one would
@@ -179,8 +129,9 @@ static __global__ void __launch_bounds__(MAX_TEAMS *TILE_PIECES, 1)
     for (uint32_t number; (number = warp_uniform(tile->next_number)) < tiles; summed = number) {
         struct piece piece = load_pair(&plan.pieces[number * TILE_PIECES + threadIdx.x]);
         struct span starts = open_piece(rabin, batch, plan, piece, tile);
-        tile->hits[piece.rank] =
-            min(scan_piece<window_is_chunk>(roller, batch.data, starts, window, tile), limit);
+        tile->hits[piece.rank] = min(
+            scan_piece<window_is_chunk>(roller, batch.data, starts, window, tile->selected, NULL),
+            limit);
         team_sync();
         const uint32_t next_number = takes_tiles ? atomicAdd(&plan.progress[NEXT_TILE], 1) : 0;
         const uint32_t hits = team_exclusive_sum(tile->hits, tile->warp_totals);
@@ -206,10 +157,35 @@ static __global__ void __launch_bounds__(MAX_TEAMS *TILE_PIECES, 1)
     }
 }
 
+/* With no order to keep, each thread takes its pieces alone. */
+template <bool window_is_chunk>
+static __global__ void __launch_bounds__(MAX_TEAMS *TILE_PIECES, 1)
+    count_tiles(struct gpu_rabin rabin, struct gpu_batch batch, struct plan plan, uint32_t)
+{
+    const uint32_t window = window_is_chunk ? CHUNK : rabin.settings.window;
+    const struct roller roller = load_tables(rabin, (uint64_t *)block_memory);
+    __syncthreads();
+
+    uint32_t hits = 0;
+    uint64_t sum = 0;
+    for (uint32_t number = threadIdx.y * gridDim.x + blockIdx.x; number < *plan.tiles;
+         number += blockDim.y * gridDim.x) {
+        const struct piece piece = load_pair(&plan.pieces[number * TILE_PIECES + threadIdx.x]);
+        struct span starts = {0, 0};
+        if (piece.packet != NO_PACKET)
+            starts = piece_starts(rabin, plan, piece, load_pair(&batch.frames[piece.packet]));
+        hits += scan_piece<window_is_chunk>(roller, batch.data, starts, window, NULL, &sum);
+    }
+    warp_add(&batch.totals->hits, hits);
+    warp_xor(&batch.totals->fingerprints_xor, sum);
+}
+
 typedef void scan_kernel(struct gpu_rabin, struct gpu_batch, struct plan, uint32_t);
 
-static scan_kernel *kernel_for(const struct gpu_rabin *rabin)
+static scan_kernel *kernel_for(const struct gpu_rabin *rabin, bool only_counts)
 {
+    if (only_counts)
+        return rabin->settings.window == CHUNK ? count_tiles<true> : count_tiles<false>;
     return rabin->settings.window == CHUNK ? scan_tiles<true> : scan_tiles<false>;
 }
 
@@ -232,8 +208,9 @@ static cudaError_t fit_to_device(struct gpu_rabin *rabin, size_t room)
         if (shared_size(rabin->table_copies, rabin->teams) <= room)
             break;
     rabin->blocks = (uint32_t)multiprocessors;
-    return cudaFuncSetAttribute(kernel_for(rabin), cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                device_room);
+    const cudaFuncAttribute limit = cudaFuncAttributeMaxDynamicSharedMemorySize;
+    RETURN_IF_CUDA_FAILS(cudaFuncSetAttribute(kernel_for(rabin, true), limit, device_room));
+    return cudaFuncSetAttribute(kernel_for(rabin, false), limit, device_room);
 }
 
 cudaError_t gpu_rabin_fit(struct gpu_rabin *gpu, const struct rabin *rabin, const void *tables,
@@ -269,8 +246,9 @@ cudaError_t gpu_rabin_scan(const struct gpu_rabin *rabin, const struct gpu_batch
             *batch, plan.payloads);
     }
     const uint32_t blocks = plan.max_tiles < rabin->blocks ? plan.max_tiles : rabin->blocks;
-    kernel_for(rabin)<<<blocks, dim3(TILE_PIECES, rabin->teams),
-                        shared_size(rabin->table_copies, rabin->teams), stream>>>(*rabin, *batch,
-                                                                                  plan, first_hit);
+    kernel_for(rabin, batch->hit_capacity ==
+                          0)<<<blocks, dim3(TILE_PIECES, rabin->teams),
+                               shared_size(rabin->table_copies, rabin->teams), stream>>>(
+        *rabin, *batch, plan, first_hit);
     return cudaGetLastError();
 }

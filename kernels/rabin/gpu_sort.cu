@@ -186,7 +186,7 @@ static __global__ void __launch_bounds__(SORT_THREADS)
     if (threadIdx.x == 0 && blockIdx.x == 0) {
         plan.progress[NEXT_TILE] = 0;
         *plan.tiles = (pieces + TILE_PIECES - 1) / TILE_PIECES;
-        *batch.totals = {0, rabin.settings.whole_frame ? batch.frame_bytes : 0};
+        *batch.totals = {0, rabin.settings.whole_frame ? batch.frame_bytes : 0, 0};
     }
     if (first >= pieces)
         return;

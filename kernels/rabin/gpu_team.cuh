@@ -37,6 +37,15 @@ template <typename total> static inline __device__ void warp_add(total *sum, uin
         atomicAdd(sum, (total)value);
 }
 
+static inline __device__ void warp_xor(unsigned long long *sum, unsigned long long value)
+{
+#pragma unroll
+    for (uint32_t distance = 1; distance < WARP; distance *= 2)
+        value ^= __shfl_xor_sync(ALL_LANES, value, distance);
+    if (threadIdx.x % WARP == 0 && value != 0)
+        atomicXor(sum, value);
+}
+
 /* Replaces each of the team's values by the sum of those before it, and gives the sum of all. */
 static inline __device__ uint32_t team_exclusive_sum(uint32_t values[TILE_PIECES],
                                                      uint32_t warp_totals[TEAM_WARPS])

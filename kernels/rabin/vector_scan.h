@@ -14,6 +14,7 @@
 #include <string.h>
 
 #include "kernels/rabin/scan.h"
+#include "kernels/rabin/vector_zeros.h"
 
 enum {
     /* Every window may be a hit, so a strip is no longer than the room that is left for hits. */
@@ -22,6 +23,7 @@ enum {
     STRIP_WORDS = MAX_STRIP / 64,
     MAX_GAP = 256, /* filtering more than this between two packets costs more than a new strip */
     PREFETCH_DISTANCE = 8192,
+    CROWDED_WORD = 8, /* more windows than pass by chance */
 };
 
 struct strip {
@@ -163,8 +165,10 @@ static inline uint64_t inside_packets(const struct strip *strip, uint32_t word)
     return (uint64_t)_mm_cvtsi128_si64(parity) ^ -(uint64_t)(strip->edges_before[word] & 1);
 }
 
-static inline uint32_t list_candidates(struct strip *strip)
+static inline uint32_t list_candidates(const struct rabin *rabin, struct rabin_cursor *cursor,
+                                       struct strip *strip)
 {
+    struct zero_windows latest_zeros = {0};
     uint16_t *candidate = strip->candidate;
     for (uint32_t first = 0; first < strip->words; first += 64) {
         uint32_t count = strip->words - first < 64 ? strip->words - first : 64;
@@ -173,6 +177,10 @@ static inline uint32_t list_candidates(struct strip *strip)
             prefetch(&strip->ahead, 64);
             uint32_t word = first + (uint32_t)_tzcnt_u64(words);
             uint64_t windows = strip->passed[word] & inside_packets(strip, word);
+            if (__builtin_expect(_mm_popcnt_u64(windows) > CROWDED_WORD, false))
+                windows = thin_out_zeros(rabin, cursor,
+                                         cursor->packets->data + strip->base + (size_t)64 * word,
+                                         windows, &latest_zeros);
             /* A word nearly always has one or two. Writing two regardless saves a random branch. */
             uint16_t *next = candidate;
             candidate += _mm_popcnt_u64(windows);
@@ -201,7 +209,7 @@ ALWAYS_INLINE size_t collect_hits(const struct rabin *restrict rabin, struct rab
     const uint8_t *data = cursor->packets->data + strip->base;
     const uint32_t *offset = cursor->packets->offset;
     weir_hit *hit = hits;
-    for (uint32_t i = 0, candidates = list_candidates(strip); i < candidates; i++) {
+    for (uint32_t i = 0, candidates = list_candidates(rabin, cursor, strip); i < candidates; i++) {
         // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it cannot follow the counting
         uint32_t window = strip->candidate[i];
         prefetch(&strip->ahead, 64);

@@ -19,13 +19,15 @@ static weir_status fingerprint(struct device *device, weir_batch *batch, weir_er
 {
     (void)error;
     const struct cpu *cpu = (struct cpu *)device;
-    struct rabin_cursor cursor = {.packets = &batch->block->packets};
+    struct rabin_cursor cursor = {.packets = &batch->block->packets,
+                                  .may_only_count = batch->may_only_count};
     if (batch->resumes)
         cursor = batch->cursor;
 
     batch->hit_count = cpu->variant.scan(cpu->rabin, &cursor, batch->hits, batch->hit_capacity);
     batch->has_more = rabin_cursor_has_windows(cpu->rabin, &cursor);
     batch->payload_bytes = cursor.payload_bytes;
+    batch->counted = (struct hit_sum){cursor.counted, 0};
     batch->cursor = cursor;
     return WEIR_OK;
 }

@@ -17,6 +17,7 @@ static cudaError_t describe(struct cuda_stream *stream, const weir_batch *batch)
         cuda_reserve(&stream->hits, ON_DEVICE, batch->hit_capacity * sizeof(weir_hit)));
     RETURN_IF_CUDA_FAILS(cuda_reserve(&stream->workspace, ON_DEVICE,
                                       gpu_rabin_workspace_size(packets->count, frame_bytes)));
+    const bool only_counts = batch->may_only_count && stream->rabin->settings.max_per_packet == 0;
     stream->batch = (struct gpu_batch){
         .data = stream->data.memory,
         .frames = stream->frames.memory,
@@ -25,7 +26,7 @@ static cudaError_t describe(struct cuda_stream *stream, const weir_batch *batch)
         .workspace = stream->workspace.memory,
         .totals = stream->totals.memory,
         .hits = stream->hits.memory,
-        .hit_capacity = batch->hit_capacity,
+        .hit_capacity = only_counts ? 0 : batch->hit_capacity,
     };
     stream->next_hit = 0;
     stream->quota = (struct rabin_quota){0};
@@ -69,11 +70,17 @@ static void add_step_seconds(const struct cuda_stream *stream)
 static void take_totals(struct cuda_stream *stream, weir_batch *batch)
 {
     const struct gpu_totals *totals = stream->host_totals.memory;
+    batch->payload_bytes = totals->payload_bytes;
+    if (stream->batch.hit_capacity == 0) {
+        batch->counted = (struct hit_sum){totals->hits, totals->fingerprints_xor};
+        batch->has_more = false;
+        batch->hit_count = 0;
+        return;
+    }
     const uint64_t left = totals->hits - stream->next_hit;
     const uint32_t sent = left < batch->hit_capacity ? (uint32_t)left : batch->hit_capacity;
     stream->next_hit += sent;
     batch->has_more = left > sent;
-    batch->payload_bytes = totals->payload_bytes;
     /* The GPU limits each piece of a packet. This limits the packet. */
     batch->hit_count = rabin_quota_apply(&stream->quota, batch->hits, sent,
                                          stream->rabin->settings.max_per_packet);

@@ -71,7 +71,7 @@ static struct collection collect_on(const struct target *on, const char *path,
     options.device->ops->close(options.device);
     assert_ok(collection.status, &collection.error);
     assert_int_equal(collection.hits.size / sizeof(struct numbered_hit),
-                     collection.counter[WEIR_FINGERPRINTS]);
+                     options.only_counts ? 0 : collection.counter[WEIR_FINGERPRINTS]);
     return collection;
 }
 
@@ -82,11 +82,14 @@ static uint64_t compare_with_reference(const char *path, const struct rabin_sett
     const struct collect_options plain = {
         .threads = 1, .batch_size = 4 << 20, .filter = options.filter};
     struct collection expected = collect_on(&targets[0], path, settings, plain, 1);
-    struct collection found = collect_on(target, path, settings, options, streams);
-    assert_bytes_equal(found.hits, expected.hits);
-    assert_memory_equal(found.counter, expected.counter,
-                        WEIR_STARTUP_NANOSECONDS * sizeof *found.counter);
-    collection_free(&found);
+    for (int only_counts = 0; only_counts <= 1; only_counts++) {
+        options.only_counts = only_counts;
+        struct collection found = collect_on(target, path, settings, options, streams);
+        assert_bytes_equal(found.hits, only_counts ? (struct bytes){0} : expected.hits);
+        assert_memory_equal(found.counter, expected.counter,
+                            WEIR_STARTUP_NANOSECONDS * sizeof *found.counter);
+        collection_free(&found);
+    }
     collection_free(&expected);
     return expected.counter[WEIR_FINGERPRINTS];
 }
@@ -194,6 +197,32 @@ static void zeros_give_every_window_in_parts(void **state)
     assert_int_equal(compare_with_reference(path.text, &limited, options, 2), PACKETS * 20000);
 }
 
+/* The vector kernels pass over windows of zeros that they need not store. */
+static void agrees_on_long_runs_of_zeros(void **state)
+{
+    (void)state;
+    skip_unless_usable();
+    uint64_t seed = 6;
+    struct built_capture capture = {0};
+    put_pcap_header(&capture, PCAP_MICROSECONDS, false, NO_KNOWN_LINK);
+    for (int i = 0; i < 200; i++) {
+        uint8_t frame[700] = {0};
+        for (uint32_t left = random_between(&seed, 0, 6); left > 0; left--)
+            frame[random_between(&seed, 0, sizeof frame - 1)] = (uint8_t)left;
+        put_pcap_packet(&capture, frame, random_between(&seed, 0, sizeof frame));
+    }
+    const struct path path = save(&capture);
+
+    static const uint32_t limits[] = {0, 0, 0, 0, 1, 12, 63, 64, 65};
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        struct rabin_settings settings = on_frames;
+        settings.window = 16 + 16 * (uint32_t)(i % 4) - (i == 2);
+        settings.max_per_packet = limits[i];
+        const struct collect_options options = {.threads = 2, .batch_size = 40000};
+        assert_true(compare_with_reference(path.text, &settings, options, 2) > 150);
+    }
+}
+
 static void takes_the_longest_packet_in_small_batches(void **state)
 {
     (void)state;
@@ -256,6 +285,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(agrees_under_any_settings),
         cmocka_unit_test(finds_the_payload_under_every_header),
         cmocka_unit_test(zeros_give_every_window_in_parts),
+        cmocka_unit_test(agrees_on_long_runs_of_zeros),
         cmocka_unit_test(takes_the_longest_packet_in_small_batches),
         cmocka_unit_test(takes_very_many_packets_in_a_batch),
         cmocka_unit_test(matches_the_corpus),

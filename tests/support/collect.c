@@ -61,8 +61,9 @@ static void run(struct collection *collection, weir_source *source, struct colle
                             .threads = options.threads, .batch_size = options.batch_size};
     if (options.limit)
         weir_source_set_limit(source, *options.limit);
-    collection->status =
-        run_on_lone_device(options.device, weir_fingerprint_stage(), job, &collection->error);
+    const weir_stage stage =
+        options.only_counts ? weir_fingerprint_count_stage() : weir_fingerprint_stage();
+    collection->status = run_on_lone_device(options.device, stage, job, &collection->error);
     for (size_t i = 0; i < COUNTERS; i++)
         collection->counter[i] = counter_get(&counters, (weir_counter)i);
 }

@@ -26,6 +26,7 @@ struct collect_options {
     size_t batch_size;
     const char *filter;
     const uint64_t *limit;
+    bool only_counts; /* the hits */
 };
 
 /* A failure to open the file also gives a collection, with its status. */
