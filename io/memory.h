@@ -5,7 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
 
+/* PAGE lays buffers out. The kernel's own pages may be larger, as on some arm64 systems. */
 enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
 
 static inline size_t whole_pages(size_t size)
@@ -44,7 +47,7 @@ static inline uint8_t *memory_map_huge(size_t size)
     const size_t before = HUGE_PAGE - (uintptr_t)memory % HUGE_PAGE;
     munmap(memory, before);
     if (before < HUGE_PAGE)
-        munmap(memory + before + whole_pages(size), HUGE_PAGE - before);
+        munmap(memory + before + roundup(size, (size_t)getpagesize()), HUGE_PAGE - before);
     madvise(memory + before, size, MADV_HUGEPAGE);
     return memory + before;
 }

@@ -10,14 +10,16 @@ SUPPORT := $(call objects,tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(call sources,$(TEST_FOLDERS:%=%/test_*.c)))
 TEST_SCRIPTS := $(call sources,$(TEST_FOLDERS:%=%/test_*.sh))
 
-# EMULATOR is the command that runs a program built for another machine.
-TESTED_WEIR := $(BUILD)/$(if $(EMULATOR),emulated-)weir
+# EMULATOR is the command that runs a program built for another machine. The programs that tests
+# start then get a script that calls it.
+RUNNABLE := $(if $(EMULATOR),.emulated)
+TESTED_WEIR := $(BUILD)/weir$(RUNNABLE)
 
 test: all $(TESTS) $(TESTED_WEIR)
 	@WEIR=$(TESTED_WEIR) BUILD=$(BUILD) EMULATOR='$(EMULATOR)' EXAMPLE_CC='$(CC) $(LINK_CHECKS)' \
 		scripts/run-tests $(TESTS) $(TEST_SCRIPTS)
 
-$(BUILD)/emulated-weir: $(BUILD)/weir FORCE
+$(BUILD)/%.emulated: $(BUILD)/% FORCE
 	printf '#!/bin/sh\nexec %s "$$@"\n' '$(EMULATOR) $(abspath $<)' >$@
 	chmod +x $@
 
@@ -32,7 +34,7 @@ $(foreach test,$(TESTS),$(eval $(test): $(call folder_objects,$(test))))
 $(BUILD)/tests/dpdk/test_eal $(BUILD)/tests/dpdk/test_host: $(call objects,dpdk/eal_arguments.c)
 $(BUILD)/tests/dpdk/test_nic_sizes: $(call objects,dpdk/port_sizes.c)
 
-$(BUILD)/tests/live/test_command_faults: | $(BUILD)/tests/live/faulty_weir
+$(BUILD)/tests/live/test_command_faults: | $(BUILD)/tests/live/faulty_weir$(RUNNABLE)
 $(BUILD)/tests/live/faulty_weir: $(call objects,tests/live/faulty_weir.c) $(COMMAND)
 	@mkdir -p $(@D)
 	$(call link_command,$@ $< -Xlinker --wrap=weir_engine_device_use)

@@ -155,11 +155,12 @@ static void lent_memory_is_read_in_place_and_never_beyond(void **state)
     enum { COUNT = 2048, LENGTH = 64, SIZE = COUNT * LENGTH };
     uint64_t seed = 2;
     weir_engine *engine = engine_for(target_of(state), 4096, &seed);
-    uint8_t *fenced = memory_map(SIZE + 2 * PAGE);
-    assert_int_equal(mprotect(fenced, PAGE, PROT_NONE), 0);
-    assert_int_equal(mprotect(fenced + PAGE + SIZE, PAGE, PROT_NONE), 0);
+    const size_t page = (size_t)getpagesize();
+    uint8_t *fenced = memory_map(SIZE + 2 * page);
+    assert_int_equal(mprotect(fenced, page, PROT_NONE), 0);
+    assert_int_equal(mprotect(fenced + page + SIZE, page, PROT_NONE), 0);
     static weir_packet packets[COUNT];
-    const struct sample sample = {packets, NULL, COUNT, fenced + PAGE, SIZE};
+    const struct sample sample = {packets, NULL, COUNT, fenced + page, SIZE};
     for (size_t i = 0; i < COUNT; i++)
         packets[i] =
             (weir_packet){sample.memory + i * LENGTH, .length = LENGTH, .link_type = NO_KNOWN_LINK};
@@ -176,7 +177,7 @@ static void lent_memory_is_read_in_place_and_never_beyond(void **state)
         weir_source_close(source);
     }
     weir_engine_destroy(engine);
-    memory_unmap(fenced, SIZE + 2 * PAGE);
+    memory_unmap(fenced, SIZE + 2 * page);
 }
 
 static weir_status count_batches(void *context, const weir_results *results, const void *rendered,

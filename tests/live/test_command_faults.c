@@ -47,7 +47,9 @@ int main(int argc, char **argv)
 {
     (void)argc;
     struct path program;
-    snprintf(program.text, sizeof program.text, "%s/faulty_weir", dirname(argv[0]));
+    const char *emulator = getenv("EMULATOR");
+    snprintf(program.text, sizeof program.text, "%s/faulty_weir%s", dirname(argv[0]),
+             emulator && *emulator ? ".emulated" : "");
     setenv("WEIR", program.text, 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_summary_and_the_report_tell_of_it),

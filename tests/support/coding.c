@@ -17,7 +17,7 @@ static uint64_t resident_bytes(void)
     const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     const bool was_read = read(file, text, sizeof text - 1) > 0;
     close(file);
-    return was_read ? strtoul(strchr(text, ' '), NULL, 10) * PAGE : 0;
+    return was_read ? strtoul(strchr(text, ' '), NULL, 10) * (uint64_t)getpagesize() : 0;
 }
 
 static void *write_in_odd_pieces(void *argument)

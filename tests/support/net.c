@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/if_packet.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -123,6 +125,16 @@ bool net_has_printed(pid_t process, const char *text)
     return found;
 }
 
+static bool has_packet_rings(void)
+{
+    const int probe = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+    assert_true(probe >= 0);
+    const int version = TPACKET_V3;
+    const bool has = setsockopt(probe, SOL_PACKET, PACKET_VERSION, &version, sizeof version) == 0;
+    close(probe);
+    return has;
+}
+
 void net_enter(void)
 {
     for (struct program *left = programs; left < programs + MAX_PROGRAMS; left++)
@@ -133,6 +145,8 @@ void net_enter(void)
         }
     if (unshare(CLONE_NEWNET) != 0)
         skip_because("making a network namespace needs root");
+    if (!has_packet_rings())
+        skip_because("packet sockets have no rings here, as under qemu-user");
     net_run("ip link set lo up");
 
     static bool has_tools;
