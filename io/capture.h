@@ -22,6 +22,7 @@ enum {
 
     /* In pcap's link field: the top four bits give the FCS length, in 16-bit words. */
     PCAP_HAS_FCS_LENGTH = 1 << 26,
+    PCAP_RESERVED_LINK_BITS = 0x0bff0000,
 };
 
 #define NANOSECONDS INT64_C(1000000000)

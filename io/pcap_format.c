@@ -31,13 +31,17 @@ static weir_status start(struct capture *capture, const uint8_t *header, uint32_
     capture->is_swapped = is_swapped;
     capture->record_header_size = dialect->record_header_size;
     capture->minor_version = load_16(header + 6, is_swapped);
-    if (major_version != 2 || capture->minor_version > 4)
+    const bool is_from_dg_ux = major_version == 543 && capture->minor_version == 0; /* as 2.0 */
+    if ((major_version != 2 || capture->minor_version > 4) && !is_from_dg_ux)
         return weir_fail(error, WEIR_ERROR_FORMAT, "pcap version %u.%u is not supported",
                          major_version, capture->minor_version);
     *header_size = CAPTURE_HEADER_SIZE;
 
     /* The snap length is not applied: real files hold longer packets than it allows. */
     const uint32_t link = load_32(header + 20, is_swapped);
+    if (link & PCAP_RESERVED_LINK_BITS)
+        return weir_fail(error, WEIR_ERROR_FORMAT,
+                         "the link type field, %#" PRIx32 ", has reserved bits set", link);
     struct interface interface = {
         .link_type = (uint16_t)link,
         .time_resolution = dialect->tick_nanoseconds == 1 ? 9 : 6,

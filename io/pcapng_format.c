@@ -183,9 +183,11 @@ static weir_status define_section(struct capture *capture, const uint8_t *block,
     if (read_byte_order(block, &capture->is_swapped, error))
         return error->status;
     uint16_t major_version = load_16(block + 12, capture->is_swapped);
-    if (major_version != 1)
+    uint16_t minor_version = load_16(block + 14, capture->is_swapped);
+    /* Some writers have put 1.2 for 1.0. */
+    if (major_version != 1 || (minor_version != 0 && minor_version != 2))
         return weir_fail(error, WEIR_ERROR_FORMAT, "pcapng version %u.%u is not supported",
-                         major_version, load_16(block + 14, capture->is_swapped));
+                         major_version, minor_version);
     capture->interface_count = 0;
     return WEIR_OK;
 }
@@ -199,6 +201,23 @@ static int64_t whole_nanoseconds_in_tick(uint8_t resolution)
     return nanoseconds;
 }
 
+/* Passing over a bad one would give every packet a wrong time. */
+static weir_status check_time_option(const struct options *options, uint32_t *codes_seen,
+                                     weir_error *error)
+{
+    const bool is_offset = options->code == OPTION_TIME_OFFSET;
+    if (!is_offset && options->code != OPTION_TIME_RESOLUTION)
+        return WEIR_OK;
+    const char *name = is_offset ? "offset" : "resolution";
+    if (options->length != (is_offset ? 8 : 1))
+        return weir_fail(error, WEIR_ERROR_DAMAGED,
+                         "an interface's time %s cannot be %u bytes long", name, options->length);
+    if (*codes_seen >> options->code & 1)
+        return weir_fail(error, WEIR_ERROR_DAMAGED, "an interface has two time %ss", name);
+    *codes_seen |= 1U << options->code;
+    return WEIR_OK;
+}
+
 static weir_status define_interface(struct capture *capture, const uint8_t *block,
                                     weir_error *error)
 {
@@ -210,13 +229,15 @@ static weir_status define_interface(struct capture *capture, const uint8_t *bloc
         .fcs_bytes = UNKNOWN_FCS,
     };
     struct options options = options_of(pcapng_block_at(block, is_swapped));
-    while (options_step(&options)) {
-        if (options.code == OPTION_TIME_RESOLUTION && options.length == 1)
+    for (uint32_t codes_seen = 0; options_step(&options);) {
+        if (check_time_option(&options, &codes_seen, error))
+            return error->status;
+        if (options.code == OPTION_TIME_RESOLUTION)
             interface.time_resolution = *options.value;
         /* The specification says bits, but its example and many writers give bytes. */
         if (options.code == OPTION_FCS_LENGTH && options.length == 1)
             interface.fcs_bytes = *options.value < 8 ? *options.value : *options.value / 8;
-        if (options.code == OPTION_TIME_OFFSET && options.length == 8) {
+        if (options.code == OPTION_TIME_OFFSET) {
             uint64_t seconds;
             memcpy(&seconds, options.value, sizeof seconds);
             interface.time_offset = (int64_t)(is_swapped ? bswap_64(seconds) : seconds);

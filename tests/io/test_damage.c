@@ -163,7 +163,41 @@ static void a_file_that_is_no_capture_is_refused(void **state)
     capture.file.data[4] = 3;
     assert_refused(capture.file.data, capture.file.size, WEIR_ERROR_FORMAT,
                    "version 3.4 is not supported");
+    capture.file.data[4] = 2;
+    capture.file.data[22] = 0x24;
+    assert_refused(capture.file.data, capture.file.size, WEIR_ERROR_FORMAT,
+                   "0x240001, has reserved bits set");
     built_capture_free(&capture);
+
+    capture = even_capture(FIRST_PCAPNG_DIALECT);
+    capture.file.data[14] = 1;
+    assert_refused(capture.file.data, capture.file.size, WEIR_ERROR_FORMAT,
+                   "pcapng version 1.1 is not supported");
+    built_capture_free(&capture);
+}
+
+static void doubtful_time_options_are_damage(void **state)
+{
+    (void)state;
+    enum { RESOLUTION = 9, OFFSET = 14 };
+    static const struct {
+        uint16_t code, size;
+        const char *cause;
+    } cases[] = {
+        {RESOLUTION, 4, "time resolution cannot be 4 bytes long"},
+        {OFFSET, 4, "time offset cannot be 4 bytes long"},
+        {RESOLUTION, 1, "two time resolutions"},
+        {OFFSET, 8, "two time offsets"},
+    };
+    uint64_t seed = 4;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct built_capture capture = even_capture(FIRST_PCAPNG_DIALECT + i % 2);
+        put_interface(&capture, &(struct built_interface){ETHERNET, 0, 6, 0});
+        add_number_option(&capture, cases[i].code, cases[i].size, 9);
+        add_number_option(&capture, cases[i].code, cases[i].size, 3);
+        assert_stops(&capture, PACKETS, cases[i].cause, &seed);
+        built_capture_free(&capture);
+    }
 }
 
 struct shrinker {
@@ -218,6 +252,7 @@ int main(void)
         cmocka_unit_test(damage_past_the_limit_is_not_an_error),
         cmocka_unit_test(any_damage_gives_the_same_result_in_every_shape),
         cmocka_unit_test(a_cut_compressed_file_gives_the_packets_before_the_cut),
+        cmocka_unit_test(doubtful_time_options_are_damage),
         cmocka_unit_test(a_file_that_is_no_capture_is_refused),
         cmocka_unit_test(a_file_that_shrinks_is_reported),
     };

@@ -137,15 +137,16 @@ static void reads_a_pipe_that_trickles(void **state)
     }
 }
 
-/* Before version 2.3 the wire length came first, and in 2.3 it may. */
+/* Before version 2.3 the wire length came first, and in 2.3 it may. DG/UX wrote 543.0. */
 static void reads_the_lengths_of_old_versions(void **state)
 {
     (void)state;
     uint64_t seed = 8;
-    for (uint8_t minor_version = 2; minor_version <= 3; minor_version++) {
+    static const uint8_t versions[][4] = {{2, 0, 2}, {2, 0, 3}, {543 % 256, 543 / 256, 0}};
+    for (size_t version = 0; version < COUNT_OF(versions); version++) {
         struct built_capture capture = random_capture(&seed, 0, 20);
-        capture.file.data[6] = minor_version;
-        for (size_t i = 0; i < 20; i += minor_version - 1U) {
+        memcpy(capture.file.data + 4, versions[version], 4);
+        for (size_t i = 0; i < 20; i += versions[version][2] == 3 ? 2 : 1) {
             uint8_t *lengths =
                 capture.file.data + (i == 0 ? 24 : built_record_end(&capture, i - 1)) + 8;
             uint8_t captured[4];
