@@ -1,6 +1,7 @@
 #include "io/records.h"
 
 #include <pcap/dlt.h>
+#include <pcap/sll.h>
 #include <stdlib.h>
 
 bool byte_buffer_grow(struct byte_buffer *out, size_t more)
@@ -191,4 +192,17 @@ bool link_has_byte_order(uint16_t link_type)
 {
     return link_type == DLT_USB_LINUX || link_type == DLT_USB_LINUX_MMAPPED ||
            link_type == DLT_NFLOG || link_type == DLT_PFLOG;
+}
+
+/* Behind a Linux cooked header, a CAN frame's identifier is in that order. */
+bool frame_has_byte_order(const weir_packets *packets, uint32_t i)
+{
+    const uint16_t link_type = packets->link_type[i];
+    if (link_type != DLT_LINUX_SLL && link_type != DLT_LINUX_SLL2)
+        return link_has_byte_order(link_type);
+    const size_t at = link_type == DLT_LINUX_SLL ? offsetof(struct sll_header, sll_protocol)
+                                                 : offsetof(struct sll2_header, sll2_protocol);
+    const uint8_t *protocol = packets->data + packets->offset[i] + at;
+    return packets->length[i] > SLL_HDR_LEN && protocol[0] == 0 &&
+           (protocol[1] == LINUX_SLL_P_CAN || protocol[1] == LINUX_SLL_P_CANFD);
 }

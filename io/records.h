@@ -70,5 +70,7 @@ bool encode_block(struct byte_buffer *out, struct pcapng_block block);
 
 /* Whether frames of this link type hold numbers in the byte order of their capture. */
 bool link_has_byte_order(uint16_t link_type);
+/* The same for one frame, since on other links only some do. */
+bool frame_has_byte_order(const weir_packets *packets, uint32_t i);
 
 #endif

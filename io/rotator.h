@@ -10,10 +10,11 @@
 struct rotator {
     weir_output *output;
     bool is_live; /* the clock stands in for the packets' times */
-    uint64_t rotations;
+    uint64_t rotations, notes_left_out;
 
     struct capture capture;
     struct byte_buffer preamble; /* pcap's header, or the section's header and its interfaces */
+    struct byte_buffer notes;    /* pcapng's secrets and names, which later files need too */
     struct byte_buffer columns;
 
     uint64_t file_size;

@@ -124,7 +124,7 @@ weir_status pcap_convert_packet(struct pcap_converter *converter, struct byte_bu
                          REFUSAL "its link type is %u, and those before it have %u" ADVICE, number,
                          interface->link_type, header->link_type);
     const char *cause = obstacle(header, interface, packets, i, block);
-    if (block.is_swapped != out->is_swapped && link_has_byte_order(header->link_type))
+    if (block.is_swapped != out->is_swapped && frame_has_byte_order(packets, i))
         cause = "its link header is in another byte order than those before it";
     if (cause)
         return weir_fail(error, WEIR_ERROR_FORMAT, REFUSAL "%s" ADVICE, number, cause);

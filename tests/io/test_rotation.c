@@ -343,6 +343,53 @@ static void cuts_at_the_size_and_by_packet_time(void **state)
     }
 }
 
+static void put_secret(struct built_capture *capture, const char text[static 8])
+{
+    uint8_t body[16] = "KSLT\x08"; /* the type and the length, in a little-endian section */
+    memcpy(body + 8, text, 8);
+    put_block(capture, 10, body, sizeof body);
+}
+
+static void later_files_repeat_the_secrets_that_fit(void **state)
+{
+    (void)state;
+    enum { SECRET_SIZE = 28, SECRETS = 12, FILE_SIZE = 600, FITTING = FILE_SIZE / 2 / SECRET_SIZE };
+    uint64_t seed = 3;
+    struct built_capture capture = {0};
+    start_capture(&capture, FIRST_PCAPNG_DIALECT);
+    for (int i = 0; i < SECRETS; i++)
+        put_secret(&capture, i == 0 ? "earliest" : "a secret");
+    for (int section = 0; section < 2; section++) {
+        for (int i = 0; i < 10; i++)
+            add_packet_at(&capture, 0, frame, FRAME);
+        start_capture(&capture, FIRST_PCAPNG_DIALECT + 1);
+    }
+    for (int is_tight = 0; is_tight <= 1; is_tight++) {
+        struct rewrite_options options = plain_rewrite(&seed);
+        options.rotation.size = is_tight ? FILE_SIZE : 2 * FILE_SIZE;
+        struct rewritten result = rewrite(save_capture(&capture).text, options);
+        assert_ok(result.seen.status, &result.seen.error);
+        assert_int_equal(result.notes_left_out, is_tight ? SECRETS - FITTING : 0);
+        glob_t found;
+        assert_int_equal(glob(scratch_path("rewritten.*").text, 0, NULL, &found), 0);
+        assert_true(found.gl_pathc > 2);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            struct bytes file = read_file(found.gl_pathv[i]);
+            const bool has_all = i == 0 || !is_tight;
+            assert_int_equal(count_text(file, "earliest"), has_all);
+            assert_int_equal(count_text(file, "a secret"), has_all ? SECRETS - 1 : FITTING);
+            struct collection read = read_back(found.gl_pathv[i]);
+            assert_ok(read.status, &read.error);
+            collection_free(&read);
+            free(file.data);
+            unlink(found.gl_pathv[i]);
+        }
+        globfree(&found);
+        rewritten_free(&result);
+    }
+    built_capture_free(&capture);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -356,6 +403,7 @@ int main(void)
         cmocka_unit_test(refuses_what_cannot_rotate),
         cmocka_unit_test(every_file_is_a_whole_capture),
         cmocka_unit_test(cuts_at_the_size_and_by_packet_time),
+        cmocka_unit_test(later_files_repeat_the_secrets_that_fit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -153,7 +153,7 @@ static void assert_copies_whole(const char *path, uint64_t *seed)
     for (size_t at = 0; pcapng_format_of(expected.data) && at < expected.size; at += block.size) {
         block = pcapng_block_at(expected.data + at, block.is_swapped);
         if (block.type == SECTION_HEADER)
-            memset(expected.data + at + 16, 0xff, 8);
+            memcpy(expected.data + at + 14, "\0\0\xff\xff\xff\xff\xff\xff\xff\xff", 10);
     }
     struct rewrite_options options = plain_rewrite(seed);
     options.shape.batch_size += expected.size / 200;
@@ -164,7 +164,7 @@ static void assert_copies_whole(const char *path, uint64_t *seed)
     free(expected.data);
 }
 
-static void marks_section_lengths_as_unknown(void **state)
+static void sections_get_version_1_0_and_an_unknown_length(void **state)
 {
     (void)state;
     uint64_t seed = 4;
@@ -173,6 +173,7 @@ static void marks_section_lengths_as_unknown(void **state)
         const size_t begin = capture.file.size;
         start_capture(&capture, FIRST_PCAPNG_DIALECT + section % 2);
         memset(capture.file.data + begin + 16, 0, 8);
+        capture.file.data[begin + 14 + capture.big_endian] = 2;
         if (section % 3 != 1)
             add_packet(&capture, frame, sizeof frame);
     }
@@ -326,12 +327,37 @@ static void pcap_refuses_what_it_cannot_hold(void **state)
         assert_int_equal(result.seen.status, WEIR_ERROR_FORMAT);
         assert_contains(result.seen.error.message, "pcap cannot hold packet 2: ");
         assert_contains(result.seen.error.message, cases[at].cause);
-        assert_int_equal(result.file.size, is_one_block ? 0 : 24 + 16 + sizeof frame);
-        assert_int_equal(result.packets_written, !is_one_block);
+        assert_int_equal(result.file.size, 24 + 16 + sizeof frame);
+        assert_int_equal(result.packets_written, 1);
         rewritten_free(&result);
         built_capture_free(&capture);
     }
     free(zeros);
+}
+
+static void only_can_frames_tie_a_cooked_link_to_its_byte_order(void **state)
+{
+    (void)state;
+    uint64_t seed = 11;
+    for (uint32_t round = 0; round < 4; round++) {
+        const uint16_t link_type = round / 2 ? DLT_LINUX_SLL2 : DLT_LINUX_SLL;
+        const bool is_can = round % 2;
+        uint8_t cooked[36] = {0};
+        cooked[link_type == DLT_LINUX_SLL ? 15 : 1] = is_can ? 0x0c : 0x04;
+        struct built_capture capture = {0};
+        for (int section = 0; section < 2; section++) {
+            put_section(&capture, section);
+            put_interface(&capture, &(struct built_interface){link_type, 0, 6, 0});
+            add_packet_at(&capture, 0, cooked, sizeof cooked);
+        }
+        struct rewrite_options options = plain_rewrite(&seed);
+        options.format = WEIR_FORMAT_PCAP;
+        struct rewritten result = rewrite(save_capture(&capture).text, options);
+        assert_int_equal(result.seen.status, is_can ? WEIR_ERROR_FORMAT : WEIR_OK);
+        assert_int_equal(result.packets_written, is_can ? 1 : 2);
+        rewritten_free(&result);
+        built_capture_free(&capture);
+    }
 }
 
 static void marks_duplicates_and_keeps_their_options(void **state)
@@ -483,11 +509,12 @@ int main(void)
         cmocka_unit_test(copies_all_but_the_packets_left_out),
         cmocka_unit_test(a_limit_or_a_cut_leaves_whole_records),
         cmocka_unit_test(no_packets_make_an_empty_capture),
-        cmocka_unit_test(marks_section_lengths_as_unknown),
+        cmocka_unit_test(sections_get_version_1_0_and_an_unknown_length),
         cmocka_unit_test(copies_and_converts_the_corpus),
         cmocka_unit_test(pcap_survives_the_way_through_pcapng),
         cmocka_unit_test(pcap_counts_the_notes_that_it_leaves_out),
         cmocka_unit_test(pcap_refuses_what_it_cannot_hold),
+        cmocka_unit_test(only_can_frames_tie_a_cooked_link_to_its_byte_order),
         cmocka_unit_test(marks_duplicates_and_keeps_their_options),
         cmocka_unit_test(reads_directions_whatever_the_options),
         cmocka_unit_test(wireshark_reads_every_kind_of_output),
