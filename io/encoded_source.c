@@ -21,7 +21,7 @@ struct encoded_source {
     uint64_t offset, position, digest; /* after the frames so far */
     struct frame_header next;
     bool has_next; /* it was read, but its frame did not fit the block */
-    bool has_ended;
+    bool has_ended, has_wrong_digest;
     weir_error failure; /* of the latest fill */
 };
 
@@ -118,7 +118,8 @@ static weir_status take_end(struct encoded_source *stream, weir_error *error)
     if (check_frame(stream, (const uint8_t *)&stream->next, stream->offset, stream->position,
                     error))
         return error->status;
-    if (le64toh(stream->next.content_check) != stream->digest)
+    stream->has_wrong_digest = le64toh(stream->next.content_check) != stream->digest;
+    if (stream->has_wrong_digest)
         return refuse(stream, stream->offset,
                       "the digest does not match: the frames are not all of one stream", error);
     stream->offset += HEADER_SIZE;
@@ -132,30 +133,38 @@ static weir_status take_end(struct encoded_source *stream, weir_error *error)
                     : WEIR_OK;
 }
 
-static weir_status take_frame(struct encoded_source *stream, struct frame_block *block,
-                              weir_error *error)
+/* Puts the header that was read at `place`, where the body is to follow it, and moves on. */
+static weir_status pass_frame(struct encoded_source *stream, uint8_t *place,
+                              struct encoded_frame *frame, weir_error *error)
 {
-    struct encoded_block *encoded = &block->encoded;
-    const struct encoded_frame frame = {
+    *frame = (struct encoded_frame){
         .offset = stream->offset,
         .position = stream->position,
         .content_check = le64toh(stream->next.content_check),
         .size = le32toh(stream->next.size),
         .list_size = le32toh(stream->next.list_size),
         .literal_size = le32toh(stream->next.literal_size),
-        .list = mempcpy(block->buffer + encoded->block.data_end, &stream->next, HEADER_SIZE),
+        .list = mempcpy(place, &stream->next, HEADER_SIZE),
     };
-    if (!input_is_seekable(stream->input) && read_body(stream, &frame, error))
+    if (!input_is_seekable(stream->input) && read_body(stream, frame, error))
         return error->status;
-
-    const uint32_t stored_size = HEADER_SIZE + frame.list_size + frame.literal_size;
-    encoded->frames[encoded->frame_count++] = frame;
-    encoded->decoded_size += frame.size;
-    encoded->block.data_end += stored_size;
-    stream->offset += stored_size;
-    stream->position += frame.size;
-    stream->digest = digest_with(stream->digest, frame.content_check);
+    stream->offset += HEADER_SIZE + frame->list_size + frame->literal_size;
+    stream->position += frame->size;
+    stream->digest = digest_with(stream->digest, frame->content_check);
     stream->has_next = false;
+    return WEIR_OK;
+}
+
+static weir_status take_frame(struct encoded_source *stream, struct frame_block *block,
+                              weir_error *error)
+{
+    struct encoded_block *encoded = &block->encoded;
+    struct encoded_frame *frame = &encoded->frames[encoded->frame_count];
+    if (pass_frame(stream, block->buffer + encoded->block.data_end, frame, error))
+        return error->status;
+    encoded->frame_count++;
+    encoded->decoded_size += frame->size;
+    encoded->block.data_end += (uint32_t)(stream->offset - frame->offset);
     return WEIR_OK;
 }
 
@@ -164,7 +173,9 @@ static weir_status take_frames(struct encoded_source *stream, struct frame_block
 {
     const struct encoded_block *encoded = &block->encoded;
     const size_t capacity = encoded_block_capacity(stream->source.batch_size);
-    while (encoded->frame_count < MAX_FRAMES_IN_BLOCK && encoded->decoded_size < capacity) {
+    /* A pipe may pause for long, and a frame that has come should not wait for the next. */
+    const uint32_t most = input_may_wait(stream->input) ? 1 : MAX_FRAMES_IN_BLOCK;
+    while (encoded->frame_count < most && encoded->decoded_size < capacity) {
         if (!stream->has_next && read_next_header(stream, error))
             return error->status;
         if (stream->next.size == 0)
@@ -266,4 +277,39 @@ weir_status encoded_frame_refuse(const weir_source *source, const struct encoded
                                  const char *cause, weir_error *error)
 {
     return refuse((const struct encoded_source *)source, frame->offset, cause, error);
+}
+
+/* Stops at the end frame, with its header read, or at a frame whose header or list is damaged. */
+static weir_status walk_again(struct encoded_source *stream, uint8_t *place, weir_error *error)
+{
+    stream->offset = sizeof(struct stream_header);
+    stream->position = stream->digest = 0;
+    while (read_next_header(stream, error) == WEIR_OK) {
+        if (stream->next.size == 0)
+            return WEIR_OK;
+        struct encoded_frame frame;
+        if (pass_frame(stream, place, &frame, error))
+            break;
+        frame.literal_size = 0; /* which spares reading them */
+        if (encoded_frame_load(&stream->source, &frame, error))
+            break;
+    }
+    return error->status;
+}
+
+bool encoded_source_is_mixed(weir_source *source, bool has_bad_frame, weir_error *error)
+{
+    struct encoded_source *stream = (struct encoded_source *)source;
+    if (!has_bad_frame)
+        return stream->has_wrong_digest;
+    /* That frame may have copied from a stranger, which only the digest can show. */
+    uint8_t *place = input_is_seekable(stream->input) ? malloc(HEADER_SIZE + MAX_FRAME_SIZE) : NULL;
+    weir_error found;
+    stream->has_wrong_digest = false;
+    if (place && walk_again(stream, place, &found) == WEIR_OK)
+        take_end(stream, &found);
+    free(place);
+    if (stream->has_wrong_digest)
+        *error = found;
+    return stream->has_wrong_digest;
 }

@@ -36,4 +36,9 @@ weir_status encoded_frame_load(const weir_source *source, const struct encoded_f
 weir_status encoded_frame_refuse(const weir_source *source, const struct encoded_frame *frame,
                                  const char *cause, weir_error *error);
 
+/* After a run that met damage: whether sound frames of another stream are among this one's, so that
+ * any bytes may have been wrong. If so, `error` says it. `has_bad_frame` is whether the run ended
+ * at a frame that the decoder refused. */
+bool encoded_source_is_mixed(weir_source *source, bool has_bad_frame, weir_error *error);
+
 #endif

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "io/clock.h"
 #include "io/codec.h"
@@ -145,6 +146,18 @@ void output_compress_only_once(weir_output *output, const uint8_t *first_bytes, 
         return;
     encoder_free(output->encoder);
     output->encoder = NULL;
+}
+
+bool output_take_back(weir_output *output)
+{
+    struct descriptor *descriptor = &output->file.descriptor;
+    if (!output->file.created || ftruncate(descriptor->number, 0) != 0 ||
+        lseek(descriptor->number, 0, SEEK_SET) != 0)
+        return false;
+    encoder_free(output->encoder);
+    output->encoder = NULL;
+    output->was_given_bytes = descriptor->has_bytes = false;
+    return true;
 }
 
 const char *weir_output_path(const weir_output *output)

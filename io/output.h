@@ -16,6 +16,9 @@ void output_compress_only_once(weir_output *output, const uint8_t *first_bytes, 
 /* Writes all that a compressor holds back, so that closing cannot find the disk full. */
 weir_status output_end_stream(weir_output *output, weir_error *error);
 
+/* Empties a file that it created, and gives true. Any other keeps what it was given. */
+bool output_take_back(weir_output *output);
+
 /* NULL unless it rotates. */
 const weir_rotation *output_rotation(const weir_output *output);
 

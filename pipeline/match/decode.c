@@ -23,6 +23,7 @@ struct stream_decoder {
     size_t block_capacity;
     struct host_ring ring;
     _Atomic uint64_t settled; /* the bytes before this position are final */
+    bool has_bad_frame;
 };
 
 struct frame_work {
@@ -132,7 +133,7 @@ static weir_status finish(void *decoder, weir_batch *batch, weir_error *error)
 
 static weir_status deliver(void *context, weir_batch *batch, weir_error *error)
 {
-    const struct stream_decoder *decoder = context;
+    struct stream_decoder *decoder = context;
     const struct encoded_block *block = block_of(batch);
     const struct decode_work *work = batch_stage_memory(batch);
     size_t size = 0;
@@ -155,8 +156,21 @@ static weir_status deliver(void *context, weir_batch *batch, weir_error *error)
 
     if (work->good_frames == block->frame_count)
         return WEIR_OK;
+    decoder->has_bad_frame = true;
     *error = work->fault;
     return error->status;
+}
+
+/* Nothing tells which frames were the strangers. `output` is NULL unless all of it is this run's.
+ */
+static void disown_bytes(weir_output *output, struct counters *counters, weir_error *error)
+{
+    const bool is_emptied = output && output_take_back(output);
+    if (is_emptied)
+        counter_set(counters, WEIR_OUTPUT_BYTES, 0);
+    const weir_error cause = *error;
+    weir_fail(error, cause.status, "%s, so %s", cause.message,
+              is_emptied ? "nothing is kept" : "any of the decoded bytes may be wrong");
 }
 
 weir_status weir_engine_decode(weir_engine *engine, weir_source *source, weir_output *output,
@@ -176,7 +190,11 @@ weir_status weir_engine_decode(weir_engine *engine, weir_source *source, weir_ou
     if (engine_plan_job(engine, source, NULL, &job, error))
         return error->status;
     job.batch_size = MIN(encoded_block_capacity(job.batch_size), MAX_BATCH_SIZE);
+    const bool owns_output = output && output_is_empty(output);
     const weir_status status = run_job(job, error);
+    if (status == WEIR_ERROR_DAMAGED &&
+        encoded_source_is_mixed(source, decoder.has_bad_frame, error))
+        disown_bytes(owns_output ? output : NULL, job.counters, error);
     host_ring_close(&decoder.ring);
     return status;
 }

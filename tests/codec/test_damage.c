@@ -130,20 +130,56 @@ static void frames_dropped_swapped_or_repeated_are_found(void **state)
     built_stream_free(&stream);
 }
 
-/* One that keeps its position is sound in itself, so only the digest can tell. */
-static void a_frame_of_another_stream_is_found_at_the_end(void **state)
+/* The last frame repeats the second if `copies` is set. The second is then another stream's. */
+static struct built_stream spliced_stream(bool copies)
 {
-    (void)state;
     struct built_stream stream = even_stream(1);
     struct built_stream other = even_stream(2);
     const struct border begin = border_of(&stream, 1);
-    const struct border end = border_of(&stream, 2);
+    if (copies) {
+        uint8_t content[100];
+        memcpy(content, stream.content.data + begin.position, sizeof content);
+        stream.file.size -= sizeof(struct frame_header);
+        put_frame(&stream, (struct bytes){content, sizeof content, 0},
+                  (struct bytes){(uint8_t[]){0, 100, 0xd8, 0x04}, 4, 0}, (struct bytes){0});
+        put_end(&stream);
+        expect_decodes(engine, IN_FILE, stream.file, stream.content);
+    }
     memcpy(stream.file.data + begin.offset, other.file.data + begin.offset,
-           end.offset - begin.offset);
-    memcpy(stream.content.data + begin.position, other.content.data + begin.position,
-           end.position - begin.position);
-    expect_refusal(stream.file, stream.content, border_of(&stream, 4), "not all of one stream");
+           border_of(&stream, 2).offset - begin.offset);
     built_stream_free(&other);
+    return stream;
+}
+
+/* One that keeps its position is sound in itself, so only the digest can tell. */
+static void a_frame_of_another_stream_leaves_no_wrong_bytes(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 3; round++) {
+        struct built_stream stream = spliced_stream(round == 2);
+        struct coded decoded = decode_bytes(engine, round == 1 ? IN_PIPE : IN_FILE, stream.file);
+        assert_int_equal(decoded.error.status, WEIR_ERROR_DAMAGED);
+        assert_contains(decoded.error.message, "not all of one stream, so nothing is kept");
+        assert_int_equal(decoded.output.size, 0);
+        free(decoded.output.data);
+        built_stream_free(&stream);
+    }
+}
+
+static void bytes_that_cannot_be_taken_back_are_disowned(void **state)
+{
+    (void)state;
+    struct built_stream stream = spliced_stream(false);
+    const struct path path = scratch_file("spliced", stream.file.data, stream.file.size);
+    weir_error error;
+    weir_source *source;
+    weir_output *output;
+    assert_ok(weir_source_open_encoded(&source, path.text, 0, &error), &error);
+    assert_ok(weir_output_open(&output, "/dev/null", NULL, &error), &error);
+    assert_int_equal(weir_engine_decode(engine, source, output, &error), WEIR_ERROR_DAMAGED);
+    assert_contains(error.message, "any of the decoded bytes may be wrong");
+    assert_ok(weir_output_close(output, false, &error), &error);
+    weir_source_close(source);
     built_stream_free(&stream);
 }
 
@@ -302,7 +338,8 @@ int main(void)
         cmocka_unit_test(every_flip_and_cut_of_a_small_stream_is_found),
         cmocka_unit_test(flips_and_cuts_of_a_large_stream_are_found),
         cmocka_unit_test(frames_dropped_swapped_or_repeated_are_found),
-        cmocka_unit_test(a_frame_of_another_stream_is_found_at_the_end),
+        cmocka_unit_test(a_frame_of_another_stream_leaves_no_wrong_bytes),
+        cmocka_unit_test(bytes_that_cannot_be_taken_back_are_disowned),
         cmocka_unit_test(bytes_after_the_end_are_refused),
         cmocka_unit_test(a_file_that_shrinks_is_damaged),
         cmocka_unit_test(nonsense_with_valid_checks_is_refused),

@@ -159,6 +159,8 @@ static void files_say_whether_the_stop_came_early(void **state)
 struct idle_pipe {
     int ends[2];
     weir_source *source;
+    const weir_engine *engine;
+    uint64_t due; /* the content of the whole frames in the pipe */
 };
 
 static void *stop_when_drained(void *argument)
@@ -166,20 +168,24 @@ static void *stop_when_drained(void *argument)
     const struct idle_pipe *idle = argument;
     for (int unread; ioctl(idle->ends[0], FIONREAD, &unread) == 0 && unread > 0;)
         usleep(1000);
+    while (weir_engine_counter(idle->engine, WEIR_OUTPUT_BYTES) < idle->due)
+        usleep(1000);
     weir_source_stop(idle->source);
     return NULL;
 }
 
-static void an_idle_pipe_stops_after_its_whole_frames(void **state)
+static void an_idle_pipe_gives_its_whole_frames_and_can_stop(void **state)
 {
     (void)state;
     uint64_t seed = 1;
     struct built_stream stream = random_stream(&seed, (struct stream_shape){1000, 5, 2000});
     const size_t fourth = border_of(&stream, 3).offset;
     const size_t sizes[] = {fourth, fourth + 5, border_of(&stream, 4).offset - 1, stream.file.size};
-    weir_engine *engine = cpu_engine(2, MAX_FRAME_SIZE);
+    alarm(120);
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        struct idle_pipe idle;
+        weir_engine *engine = cpu_engine(1 + i % 2, MAX_FRAME_SIZE);
+        struct idle_pipe idle = {.engine = engine,
+                                 .due = border_before(&stream, sizes[i]).position};
         assert_int_equal(pipe(idle.ends), 0);
         assert_int_equal(write(idle.ends[1], stream.file.data, sizes[i]), sizes[i]);
         char path[32];
@@ -191,13 +197,13 @@ static void an_idle_pipe_stops_after_its_whole_frames(void **state)
         pthread_join(stopper, NULL);
         assert_ok(status, &error);
         assert_int_equal(weir_source_was_stopped_early(idle.source), sizes[i] < stream.file.size);
-        assert_int_equal(weir_engine_counter(engine, WEIR_OUTPUT_BYTES),
-                         border_before(&stream, sizes[i]).position);
+        assert_int_equal(weir_engine_counter(engine, WEIR_OUTPUT_BYTES), idle.due);
         weir_source_close(idle.source);
+        weir_engine_destroy(engine);
         close(idle.ends[0]);
         close(idle.ends[1]);
     }
-    weir_engine_destroy(engine);
+    alarm(0);
     built_stream_free(&stream);
 }
 
@@ -249,7 +255,7 @@ int main(void)
         cmocka_unit_test(compressed_streams_decode_unless_cut),
         cmocka_unit_test(a_reach_over_the_memory_is_refused_on_opening),
         cmocka_unit_test(files_say_whether_the_stop_came_early),
-        cmocka_unit_test(an_idle_pipe_stops_after_its_whole_frames),
+        cmocka_unit_test(an_idle_pipe_gives_its_whole_frames_and_can_stop),
         cmocka_unit_test(a_full_output_fails_the_run),
         cmocka_unit_test(a_source_serves_one_run_of_its_own_kind),
     };
