@@ -50,29 +50,43 @@ static weir_status deliver(void *context, const weir_results *results, const voi
     return status;
 }
 
-static void run(struct relay *relay)
+/* False after the last block. */
+static bool seal_and_deliver(struct relay *relay, struct block *block)
 {
     weir_source *source = relay->source;
     struct collection *seen = &relay->result->seen;
-    const size_t batch_size = relay->options.shape.batch_size;
-    source->batch_size = batch_size;
-    void *buffer = malloc(source->ops->buffer_size(batch_size));
-    struct block *block = source->ops->create_block(buffer, batch_size);
-    for (uint64_t sequence = 0;; sequence++) {
-        source->ops->fill(source, block, sequence);
-        seen->status = source_seal(source, block, &seen->error);
-        seen->counter[WEIR_INPUT_BYTES] += block->input_bytes;
-        if (deliver(relay, &(weir_results){.packets = &block->packets}, NULL, 0, &seen->error)) {
-            seen->status = seen->error.status;
-            break;
-        }
-        if (source->ops->release)
-            source->ops->release(block);
-        if (block->is_last)
-            break;
+    seen->status = source_seal(source, block, &seen->error);
+    seen->counter[WEIR_INPUT_BYTES] += block->input_bytes;
+    if (deliver(relay, &(weir_results){.packets = &block->packets}, NULL, 0, &seen->error)) {
+        seen->status = seen->error.status;
+        return false;
     }
-    source->ops->destroy_block(block);
-    free(buffer);
+    if (source->ops->release)
+        source->ops->release(block);
+    return !block->is_last;
+}
+
+static void run(struct relay *relay)
+{
+    weir_source *source = relay->source;
+    const size_t count = relay->options.fills_ahead && !source->is_sequential ? 2 : 1;
+    void *buffers[2];
+    struct block *blocks[2];
+    source->batch_size = relay->options.shape.batch_size;
+    for (size_t i = 0; i < count; i++) {
+        buffers[i] = malloc(source->ops->buffer_size(source->batch_size));
+        blocks[i] = source->ops->create_block(buffers[i], source->batch_size);
+    }
+    uint64_t filled = 0;
+    uint64_t sealed = 0;
+    do {
+        for (; filled < sealed + count; filled++)
+            source->ops->fill(source, blocks[filled % count], filled);
+    } while (seal_and_deliver(relay, blocks[sealed++ % count]));
+    for (size_t i = 0; i < count; i++) {
+        source->ops->destroy_block(blocks[i]);
+        free(buffers[i]);
+    }
 }
 
 static void write_capture(struct relay *relay)

@@ -15,6 +15,7 @@ struct rewrite_options {
     /* Optional. Called on any thread after each block, with the packets so far. */
     void (*progress)(void *context, weir_source *source, size_t packets);
     void *context;
+    bool fills_ahead; /* of the seal, as a second thread would */
 };
 
 struct rewritten {
