@@ -83,9 +83,19 @@ static weir_status open_output(struct outputs *outputs, enum output_id id, weir_
     return weir_output_open_with(&outputs->file[id], requested_path(outputs, id), &how, error);
 }
 
+/* Once one has failed all do, so that json_dumps fails rather than write a report with gaps. */
+static void *allocate_for_json(size_t size)
+{
+    static bool has_failed;
+    void *memory = has_failed ? NULL : malloc(size);
+    has_failed = !memory;
+    return memory;
+}
+
 /* The report is opened first, since it can tell of a failure to open the others. */
 weir_status outputs_open(struct outputs *outputs, const struct options *options, weir_error *error)
 {
+    json_set_alloc_funcs(allocate_for_json, free);
     *outputs = (struct outputs){.options = options};
     weir_status status = open_output(outputs, OUTPUT_REPORT, error);
     for (enum output_id id = 0; id < OUTPUT_REPORT && status == WEIR_OK; id++)
