@@ -25,6 +25,10 @@ compare_on() {
 compare_on "$scratch/long.pcap"
 cmp "$scratch/looped" "$scratch/kept"
 
+# Each of those packets has a payload.
+"$folder/stage" "$scratch/long.pcap" "$scratch/staged" 2>/dev/null
+cmp "$scratch/staged" "$scratch/kept"
+
 "$weir" generate -q -c 5000 --repeats 50% -w "$scratch/repeats.pcap"
 [[ $("$folder/link" "$scratch/repeats.pcap") == "5000 packets: "[1-9]*" lost, 0 refused"*": "[1-4][0-9].?"% saved" ]]
 
@@ -39,3 +43,4 @@ record() { printf "\1\0\0\0$1\0\0\24\0\0\0\24\0\0\0\x45\0\0\24\0\7\0\0$2\xfd\0\0
 } >"$scratch/raw.pcap"
 compare_on "$scratch/raw.pcap"
 (($(wc -c <"$scratch/looped") == 24 + 2 * 36 && $(wc -c <"$scratch/kept") == 24 + 2 * 36))
+[[ $("$folder/stage" "$scratch/raw.pcap" /dev/null 2>&1) == "3 of 3 packets dropped" ]]
