@@ -4,6 +4,7 @@
 
 #include <endian.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "io/codec_adapter.h"
 
@@ -35,11 +36,6 @@ bool codec_recognizes(const uint8_t *bytes, size_t size)
     return size >= CODEC_MAGIC_SIZE && find_codec(bytes);
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static weir_status fail_out_of_memory(const struct codec *codec, weir_error *error)
 {
     return weir_fail(error, WEIR_ERROR_SYSTEM, "out of memory for the %s decoder", codec->name);
@@ -58,7 +54,7 @@ static size_t feed_limit(const struct codec *codec, size_t wanted)
         return STEP_SIZE_MAX;
     if (wanted <= codec->hinted_header_size)
         return 1;
-    return smaller(wanted - codec->hinted_header_size, STEP_SIZE_MAX);
+    return MIN(wanted - codec->hinted_header_size, STEP_SIZE_MAX);
 }
 
 static void skip_padding(struct decoder *decoder, struct codec_buffers *buffers)
@@ -84,16 +80,16 @@ static weir_status begin_member(struct decoder *decoder, const uint8_t *magic, w
     const struct codec *codec = find_codec(magic);
     if (!codec || !member_may_follow(decoder))
         return fail_stray_bytes(error);
-    *decoder = (struct decoder){
-        .codec = codec, .member = codec->open(), .feed_limit = feed_limit(codec, 0)};
+    *decoder = (struct decoder){decoder->threads, codec, codec->open(decoder->threads),
+                                .feed_limit = feed_limit(codec, 0)};
     return decoder->member ? WEIR_OK : fail_out_of_memory(codec, error);
 }
 
 static struct codec_step take_step(struct decoder *decoder, struct codec_buffers *buffers)
 {
     struct codec_buffers bounded = *buffers;
-    bounded.in_size = smaller(bounded.in_size, decoder->feed_limit);
-    bounded.out_size = smaller(bounded.out_size, STEP_SIZE_MAX);
+    bounded.in_size = MIN(bounded.in_size, decoder->feed_limit);
+    bounded.out_size = MIN(bounded.out_size, STEP_SIZE_MAX);
 
     struct codec_step step = decoder->codec->step(decoder->member, &bounded);
     codec_advance(buffers, step.consumed, step.produced);

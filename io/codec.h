@@ -15,6 +15,7 @@ struct codec_buffers {
     size_t in_size;
     uint8_t *out;
     size_t out_size;
+    bool is_last; /* no input follows, so a decoder must wait for its threads */
 };
 
 static inline void codec_advance(struct codec_buffers *buffers, size_t consumed, size_t produced)
@@ -28,9 +29,10 @@ static inline void codec_advance(struct codec_buffers *buffers, size_t consumed,
 /* True if the bytes begin a gzip, zstd, lz4, xz or bzip2 stream. */
 bool codec_recognizes(const uint8_t *bytes, size_t size);
 
-/* Decodes a run of members (gzip's word; the other formats say frames or streams). Start from {0}.
- * The fields are private. */
+/* Decodes a run of members (gzip's word; the other formats say frames or streams). Start from {0},
+ * and set only `threads`. */
 struct decoder {
+    unsigned threads;          /* over 1 lets output lag behind the input until that ends */
     const struct codec *codec; /* of the latest member */
     void *member;              /* the codec's state; NULL between members */
     size_t feed_limit;         /* the most input that the next step may see */

@@ -33,7 +33,7 @@ struct codec {
     size_t padding_unit;
 
     /* The state for one member, or NULL if memory ran out. */
-    void *(*open)(void);
+    void *(*open)(unsigned threads);
 
     /* Both sizes fit in 32 bits. There is room for output; there may be no input. */
     struct codec_step (*step)(void *member, const struct codec_buffers *buffers);

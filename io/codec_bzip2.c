@@ -5,8 +5,9 @@
 #include "io/codec_adapter.h"
 #include "io/encoder_adapter.h"
 
-static void *bzip2_open(void)
+static void *bzip2_open(unsigned threads)
 {
+    (void)threads;
     bz_stream *stream = calloc(1, sizeof *stream);
     if (stream && BZ2_bzDecompressInit(stream, /*verbosity=*/0, /*small=*/0) == BZ_OK)
         return stream;

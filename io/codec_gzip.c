@@ -1,6 +1,5 @@
 #include <endian.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -11,8 +10,9 @@
 /* Added to the window bits, this asks for gzip's header and checksum in place of zlib's. */
 enum { GZIP_WRAPPER = 16 };
 
-static void *gzip_open(void)
+static void *gzip_open(unsigned threads)
 {
+    (void)threads;
     z_stream *stream = calloc(1, sizeof *stream);
     if (stream && inflateInit2(stream, MAX_WBITS + GZIP_WRAPPER) == Z_OK)
         return stream;
@@ -90,12 +90,6 @@ static size_t deflate_slice(const uint8_t *in, size_t size, uint8_t *out)
     return result == Z_OK ? SLICE_ROOM - stream.avail_out : 0;
 }
 
-static void put_bytes(struct codec_buffers *buffers, const void *bytes, size_t size)
-{
-    memcpy(buffers->out, bytes, size);
-    codec_advance(buffers, 0, size);
-}
-
 static enum encoder_outcome gzip_encode(void *stream, struct codec_buffers *buffers,
                                         enum encoder_goal goal)
 {
@@ -105,7 +99,7 @@ static enum encoder_outcome gzip_encode(void *stream, struct codec_buffers *buff
 
     struct gzip_member *member = stream;
     if (!member->has_begun)
-        put_bytes(buffers, header, sizeof header);
+        codec_put(buffers, header, sizeof header);
     member->has_begun = true;
     member->crc = (uint32_t)crc32_z(member->crc, buffers->in, buffers->in_size);
     member->size += (uint32_t)buffers->in_size;
@@ -113,8 +107,8 @@ static enum encoder_outcome gzip_encode(void *stream, struct codec_buffers *buff
     enum encoder_outcome outcome = encode_slices(deflate_slice, buffers);
     if (goal == ENCODER_END) {
         const uint32_t trailer[] = {htole32(member->crc), htole32(member->size)};
-        put_bytes(buffers, empty_last_block, sizeof empty_last_block);
-        put_bytes(buffers, trailer, sizeof trailer);
+        codec_put(buffers, empty_last_block, sizeof empty_last_block);
+        codec_put(buffers, trailer, sizeof trailer);
     }
     return outcome;
 }

@@ -1,12 +1,17 @@
+#include <endian.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
+#include <lz4.h>
 #include <lz4frame.h>
+#include <xxhash.h>
 
 #include "io/codec_adapter.h"
 #include "io/encoder_adapter.h"
 
-static void *lz4_open(void)
+static void *lz4_open(unsigned threads)
 {
+    (void)threads;
     LZ4F_dctx *context = NULL;
     return LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)) ? NULL : context;
 }
@@ -41,64 +46,70 @@ const struct codec codec_lz4 = {
     .close = lz4_close,
 };
 
+/* The output is one frame of independent blocks, as lz4_Frame_format.md has it. LZ4F would write
+ * the same on one thread. */
+enum { BLOCK_SIZE = 64 << 10 };
+#define IS_STORED (UINT32_C(1) << 31)
+
 struct lz4_frame {
-    LZ4F_cctx *context;
+    XXH32_state_t *checksum;
     bool has_begun;
 };
+
+static void lz4_close_encoder(void *stream)
+{
+    XXH32_freeState(((struct lz4_frame *)stream)->checksum);
+    free(stream);
+}
 
 static void *lz4_open_encoder(unsigned threads)
 {
     (void)threads;
     struct lz4_frame *frame = calloc(1, sizeof *frame);
-    if (frame && !LZ4F_isError(LZ4F_createCompressionContext(&frame->context, LZ4F_VERSION)))
+    if (frame && (frame->checksum = XXH32_createState())) {
+        XXH32_reset(frame->checksum, 0);
         return frame;
+    }
     free(frame);
     return NULL;
 }
 
-static void lz4_close_encoder(void *stream)
+static size_t lz4_slice(const uint8_t *in, size_t size, uint8_t *out)
 {
-    struct lz4_frame *frame = stream;
-    LZ4F_freeCompressionContext(frame->context);
-    free(frame);
-}
-
-/* Takes the result of a call that wrote to `buffers`. */
-static bool lz4_wrote(struct codec_buffers *buffers, size_t result)
-{
-    if (LZ4F_isError(result))
-        return false;
-    codec_advance(buffers, 0, result);
-    return true;
+    uint8_t *at = out;
+    for (size_t done = 0; done < size; done += BLOCK_SIZE) {
+        const int plain = (int)MIN(size - done, BLOCK_SIZE);
+        uint8_t *body = at + LZ4F_BLOCK_HEADER_SIZE;
+        const int packed =
+            LZ4_compress_default((const char *)in + done, (char *)body, plain, plain - 1);
+        if (packed == 0)
+            memcpy(body, in + done, (size_t)plain);
+        const uint32_t header = htole32(packed ? (uint32_t)packed : (uint32_t)plain | IS_STORED);
+        memcpy(at, &header, sizeof header);
+        at = body + (packed ? packed : plain);
+    }
+    return (size_t)(at - out);
 }
 
 static enum encoder_outcome lz4_encode(void *stream, struct codec_buffers *buffers,
                                        enum encoder_goal goal)
 {
-    /* The input is whole blocks unless it is to be flushed, so the library need keep none. */
-    static const LZ4F_preferences_t preferences = {
-        .frameInfo = {.blockSizeID = LZ4F_max64KB,
-                      .blockMode = LZ4F_blockIndependent,
-                      .contentChecksumFlag = LZ4F_contentChecksumEnabled},
-        .autoFlush = 1,
-    };
+    /* Independent blocks and a checksum of the content; 64 KiB blocks; the check of those two. */
+    static const uint8_t header[] = {0x04, 0x22, 0x4d, 0x18, 0x64, 0x40, 0xa7};
+
     struct lz4_frame *frame = stream;
-    LZ4F_cctx *context = frame->context;
-    if (!frame->has_begun &&
-        !lz4_wrote(buffers,
-                   LZ4F_compressBegin(context, buffers->out, buffers->out_size, &preferences)))
-        return ENCODER_OUT_OF_MEMORY;
+    if (!frame->has_begun)
+        codec_put(buffers, header, sizeof header);
     frame->has_begun = true;
+    XXH32_update(frame->checksum, buffers->in, buffers->in_size);
 
-    if (!lz4_wrote(buffers, LZ4F_compressUpdate(context, buffers->out, buffers->out_size,
-                                                buffers->in, buffers->in_size, NULL)))
-        return ENCODER_OUT_OF_MEMORY;
-    codec_advance(buffers, buffers->in_size, 0);
-
-    if (goal == ENCODER_END &&
-        !lz4_wrote(buffers, LZ4F_compressEnd(context, buffers->out, buffers->out_size, NULL)))
-        return ENCODER_OUT_OF_MEMORY;
-    return ENCODER_DONE;
+    const enum encoder_outcome outcome =
+        buffers->in_size > 0 ? encode_slices(lz4_slice, buffers) : ENCODER_DONE;
+    if (goal == ENCODER_END) {
+        const uint32_t trailer[] = {0, htole32(XXH32_digest(frame->checksum))};
+        codec_put(buffers, trailer, sizeof trailer);
+    }
+    return outcome;
 }
 
 const struct encoding encoding_lz4 = {

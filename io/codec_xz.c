@@ -8,10 +8,21 @@
 /* liblzma's limit covers its tables as well as the window. */
 #define MEMORY_LIMIT ((UINT64_C(1) << CODEC_WINDOW_LOG_MAX) + (UINT64_C(1) << 20))
 
-static void *xz_open(void)
+/* Threads help where the blocks state their sizes, as those of `xz -T` do. */
+static lzma_ret start_decoder(lzma_stream *stream, unsigned threads)
+{
+    const lzma_mt options = {.flags = LZMA_TELL_UNSUPPORTED_CHECK,
+                             .threads = threads,
+                             .memlimit_threading = MEMORY_LIMIT,
+                             .memlimit_stop = MEMORY_LIMIT};
+    return threads > 1 ? lzma_stream_decoder_mt(stream, &options)
+                       : lzma_stream_decoder(stream, options.memlimit_stop, options.flags);
+}
+
+static void *xz_open(unsigned threads)
 {
     lzma_stream *stream = calloc(1, sizeof *stream);
-    if (stream && lzma_stream_decoder(stream, MEMORY_LIMIT, LZMA_TELL_UNSUPPORTED_CHECK) == LZMA_OK)
+    if (stream && start_decoder(stream, threads) == LZMA_OK)
         return stream;
     free(stream);
     return NULL;
@@ -40,11 +51,13 @@ static enum codec_outcome xz_outcome(lzma_ret result)
 static struct codec_step xz_step(void *member, const struct codec_buffers *buffers)
 {
     lzma_stream *stream = member;
+    const bool is_finishing = buffers->is_last && buffers->in_size == 0;
     stream->next_in = buffers->in;
     stream->avail_in = buffers->in_size;
     stream->next_out = buffers->out;
     stream->avail_out = buffers->out_size;
-    enum codec_outcome outcome = xz_outcome(lzma_code(stream, LZMA_RUN));
+    enum codec_outcome outcome =
+        xz_outcome(lzma_code(stream, is_finishing ? LZMA_FINISH : LZMA_RUN));
     return (struct codec_step){
         .outcome = outcome,
         .consumed = buffers->in_size - stream->avail_in,

@@ -4,8 +4,9 @@
 #include "io/codec_adapter.h"
 #include "io/encoder_adapter.h"
 
-static void *zstd_open(void)
+static void *zstd_open(unsigned threads)
 {
+    (void)threads;
     ZSTD_DCtx *context = ZSTD_createDCtx();
     if (context)
         ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, CODEC_WINDOW_LOG_MAX);

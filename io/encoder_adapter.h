@@ -2,6 +2,8 @@
 #ifndef IO_ENCODER_ADAPTER_H
 #define IO_ENCODER_ADAPTER_H
 
+#include <string.h>
+
 #include "io/codec.h"
 
 /* A step sees at most SLICE_COUNT_MAX slices. It has SLICE_ROOM for each, which is above every
@@ -36,6 +38,12 @@ struct encoding {
 
 extern const struct encoding encoding_gzip, encoding_zstd, encoding_lz4, encoding_xz,
     encoding_bzip2;
+
+static inline void codec_put(struct codec_buffers *buffers, const void *bytes, size_t size)
+{
+    memcpy(buffers->out, bytes, size);
+    codec_advance(buffers, 0, size);
+}
 
 /* Compresses into SLICE_ROOM bytes, with no regard to other slices. Returns the size, or 0 if
  * memory ran out. */

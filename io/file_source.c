@@ -330,19 +330,22 @@ static weir_status read_header(struct file_source *file, weir_error *error)
     return WEIR_OK;
 }
 
-static weir_status open_file(struct file_source *file, const char *path, weir_error *error)
+static weir_status open_file(struct file_source *file, const char *path, bool is_alone,
+                             weir_error *error)
 {
     file->carry = memory_map(CAPTURE_MAX_RECORD);
     if (!file->carry)
         return weir_fail_errno(error, "cannot open %s", path);
     if (input_open(&file->input, path, error))
         return error->status;
+    if (is_alone)
+        input_allow_threads(file->input);
     file->source.size = input_size(file->input);
     return read_header(file, error);
 }
 
-weir_status file_source_open_in_turn(weir_source **source, const char *path, struct filter *filter,
-                                     weir_error *error)
+static weir_status open_source(weir_source **source, const char *path, struct filter *filter,
+                               bool is_alone, weir_error *error)
 {
     static const struct source_ops ops = {
         .buffer_size = buffer_size,
@@ -365,12 +368,18 @@ weir_status file_source_open_in_turn(weir_source **source, const char *path, str
         .capture.filter = filter,
     };
 
-    weir_status status = open_file(file, path, error);
+    weir_status status = open_file(file, path, is_alone, error);
     if (status == WEIR_OK)
         *source = &file->source;
     else
         close_source(&file->source);
     return status;
+}
+
+weir_status file_source_open_in_turn(weir_source **source, const char *path, struct filter *filter,
+                                     weir_error *error)
+{
+    return open_source(source, path, filter, false, error);
 }
 
 weir_status weir_source_open_file(weir_source **source, const char *path, const char *filter,
@@ -380,7 +389,7 @@ weir_status weir_source_open_file(weir_source **source, const char *path, const 
     struct filter *compiled = NULL;
     weir_status status = filter ? filter_create(&compiled, filter, error) : WEIR_OK;
     if (status == WEIR_OK)
-        status = file_source_open_in_turn(source, path, compiled, error);
+        status = open_source(source, path, compiled, true, error);
     struct file_source *file = (struct file_source *)*source;
     if (!file) {
         filter_destroy(compiled);

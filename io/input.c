@@ -12,10 +12,12 @@
 #include <unistd.h>
 
 #include "io/codec.h"
+#include "io/cores.h"
 
 enum {
     PIPE_SIZE = 1 << 20,
     HELD_CAPACITY = 256 << 10, /* two of zstd's largest blocks, and small enough to stay in cache */
+    MAX_DECODER_THREADS = 16,
     MIN_FETCH = 16 << 10,
 };
 
@@ -129,6 +131,7 @@ static weir_status decode_held(struct input *input, uint8_t *bytes, size_t capac
                                weir_error *error)
 {
     struct codec_buffers buffers = {.in = input->held, .in_size = input->held_size};
+    buffers.is_last = input->flow == DRAINED;
     buffers.out = bytes + *size;
     buffers.out_size = capacity - *size;
     weir_status status = decoder_run(&input->decoder, &buffers, error);
@@ -144,13 +147,15 @@ static weir_status read_compressed(struct input *input, uint8_t *bytes, size_t c
     /* A merge asks for little at a time, so that each of its many inputs holds little. */
     const size_t limit = MIN(MAX(capacity, MIN_FETCH), HELD_CAPACITY);
     size_t fetched = 0;
+    enum flow decoded_in;
     do {
+        decoded_in = input->flow;
         weir_status status = decode_held(input, bytes, capacity, &read->size, error);
         if (status != WEIR_OK || read->size == capacity)
             return status;
         if (!hold_more(input, read->size == 0, limit, &fetched))
             return weir_fail_errno(error, "cannot read");
-    } while (fetched > 0);
+    } while (fetched > 0 || input->flow != decoded_in);
 
     read->ended = input->flow != FLOWING;
     /* An interruption falls anywhere in the stream, and is no damage. */
@@ -301,6 +306,13 @@ static weir_status open_input(struct input **input, const char *path, bool is_ra
 weir_status input_open(struct input **input, const char *path, weir_error *error)
 {
     return open_input(input, path, false, error);
+}
+
+void input_allow_threads(struct input *input)
+{
+    /* On a pipe they would hold packets back during a pause. */
+    if (input->compressed && !input_may_wait(input))
+        input->decoder.threads = usable_cores(MAX_DECODER_THREADS);
 }
 
 weir_status input_open_raw(struct input **input, const char *path, weir_error *error)

@@ -17,6 +17,9 @@ weir_status input_open(struct input **input, const char *path, weir_error *error
 /* The same, but nothing is decompressed. */
 weir_status input_open_raw(struct input **input, const char *path, weir_error *error);
 
+/* Before the first read: a decompressor may use every core, and the memory that takes. */
+void input_allow_threads(struct input *input);
+
 /* Between reads, a regular file that was opened by name can give up its descriptor. Whether the
  * name still leads to that file is for the caller to check. */
 void input_suspend(struct input *input);

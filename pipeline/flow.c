@@ -231,7 +231,7 @@ static void seal_in_order(struct flow *flow, struct worker *worker)
         if (damage.status != WEIR_OK && !flow->is_aborted)
             flow->error = damage;
         routing_send(flow, slot);
-        /* The source is free again, and the thread that just read it has a batch to advance. */
+        /* The source is free again, but the thread that just read it may have no free slot. */
         if (flow->job->source->is_sequential)
             wake_a_reader(flow);
     }
@@ -271,9 +271,10 @@ static bool work_as_reader(struct flow *flow, struct worker *worker)
         advance(flow, worker, slot);
         return true;
     }
-    if (settle(flow, worker, empty ? flow->backlog : 1))
+    const bool leaves_shards = empty && flow->reader_hands_off && flow->scheduler.host_count > 1;
+    if (!leaves_shards && settle(flow, worker, empty ? flow->backlog : 1))
         return true;
-    if (empty && flow->for_hosts)
+    if (empty && (flow->for_hosts || leaves_shards))
         scheduler_wake_host(&flow->scheduler);
     if (empty)
         fill(flow, worker, empty);
@@ -375,6 +376,8 @@ weir_status flow_run(const struct job *job, struct pool *pool, uint32_t threads,
         .slot_count = pool->count,
         .slots_each = pool->count / threads,
         .cpu_works = job->backend != WEIR_BACKEND_CUDA,
+        /* Reading is then the limit, and a decompressor's window stays in one core's cache. */
+        .reader_hands_off = job->source->is_sequential && threads > 1,
         .end = UINT64_MAX,
         /* A thread that goes to read a pipe may not come back for long. */
         .backlog = job->source->is_sequential ? 1 : 1 + pool->count / BACKLOG_SHARE,

@@ -48,7 +48,7 @@ struct flow {
     uint32_t gpu_load;                 /* the slots that are queued for the GPUs, or held */
     uint32_t streams_at_work;          /* not lost, and not resting */
     struct pacing pacing;
-    bool reader_hands_off; /* it is the only one, and the threads of lost GPUs do the work */
+    bool reader_hands_off; /* and reads on, while other threads do the work */
     bool cpu_works;        /* on steps that a GPU could take */
 
     /* The next sequence for each step, and one past the last once that is known. */

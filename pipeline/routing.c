@@ -132,8 +132,8 @@ bool routing_regroup(struct flow *flow)
         if (!job_runs_on_cpu(flow->job))
             return false;
         flow->cpu_works = true;
-        flow->reader_hands_off = flow->job->backend == WEIR_BACKEND_CUDA &&
-                                 scheduler->host_count == 1 && scheduler->team_count > 0;
+        flow->reader_hands_off |= flow->job->backend == WEIR_BACKEND_CUDA &&
+                                  scheduler->host_count == 1 && scheduler->team_count > 0;
     }
     if (scheduler->stream_count > 0 && flow->job->awaits_gpu)
         flow->cpu_works = false;

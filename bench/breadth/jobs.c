@@ -7,7 +7,7 @@
 #define READS(suffix, packets, tool)                                                               \
     {                                                                                              \
         "read-" suffix, "text", COPY "-c " packets " -w - | " tool " >$MADE",                      \
-            "$WEIR dedup -r $MADE", {"decompressor", tool " -t <$MADE"}, true, true                \
+            "$WEIR dedup -r $MADE", {"decompressor", tool " -qt <$MADE"}, true, true               \
     }
 #define WRITES(suffix, packets, tool)                                                              \
     {                                                                                              \

@@ -32,7 +32,7 @@ static inline uint64_t windows_of_zeros(const uint8_t *word, uint32_t window)
         const int zeros = _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_setzero_si256()));
         zero_bytes |= (two_words)(uint32_t)zeros << at;
     }
-    return (uint64_t)starts_of_runs(zero_bytes, window);
+    return ~zero_bytes == 0 ? UINT64_MAX : (uint64_t)starts_of_runs(zero_bytes, window);
 }
 
 /* Of the `windows` that start at `word`, gives those that must still be fingerprinted. Windows next

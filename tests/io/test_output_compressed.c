@@ -59,7 +59,7 @@ static void write_file(const char *path, size_t size, uint32_t longest_write, bo
 static void expect_decoded(struct decoder *decoder, struct bytes packed, size_t from, size_t size)
 {
     static uint8_t decoded[sizeof plain + 1];
-    struct codec_buffers buffers = {packed.data, packed.size, decoded, sizeof decoded};
+    struct codec_buffers buffers = {packed.data, packed.size, decoded, sizeof decoded, false};
     assert_ok(decoder_run(decoder, &buffers, &error), &error);
     assert_int_equal(buffers.in_size, 0);
     assert_int_equal(sizeof decoded - buffers.out_size, size);
@@ -157,7 +157,7 @@ static void test_a_changed_byte_is_noticed(void **state)
 
         uint8_t decoded[10000];
         struct decoder decoder = {0};
-        struct codec_buffers buffers = {packed.data, packed.size, decoded, sizeof decoded};
+        struct codec_buffers buffers = {packed.data, packed.size, decoded, sizeof decoded, false};
         assert_int_equal(decoder_run(&decoder, &buffers, &error), WEIR_ERROR_DAMAGED);
         decoder_release(&decoder);
         free(packed.data);
