@@ -1,17 +1,18 @@
 # make            the command, the libraries and the examples, in build/
 # make setup      install the Debian packages that are missing
 # make demo       remove the duplicates from a small capture
-# make test       run the tests; ONLY="io cli" picks folders, WEIR_CORPUS=DIR adds captures
+# make test       run the tests; ONLY="io cli/test_run" picks some, WEIR_CORPUS=DIR adds captures
 # make test-arm64 the same, cross-compiled and under qemu-user
 # make bench      measure, beside baselines; BENCH="cpu kernel" picks sections
 # make bench-dpdk the same for DPDK's in-memory ports; BENCH="one --queues 4" gives its arguments
 # make bench-starpu  empty CPU tasks beside StarPU, which needs libstarpu-dev
+# make fuzz       a short pass of the fuzzers; tests/fuzz/fuzz.mk has the options
 # make lint       clang-format and clang-tidy
 # make install    into PREFIX (/usr/local), with LIBDIR and DESTDIR; `make uninstall` undoes it
 # make deb        Debian packages, in build/
 # make dist       a source archive, in build/
 #
-# NVCC= builds without CUDA, and DPDK= without DPDK.
+# NVCC= builds without CUDA, and DPDK= without DPDK. V=1 shows the compilers' commands.
 # SANITIZE=address,undefined or thread, with BUILD=DIR, builds a checked copy.
 #
 # This file builds the product. mk/ has the other jobs.
@@ -138,7 +139,9 @@ $(BUILD)/settings.mk: FORCE | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	@$(PRINT_SETTINGS) | cmp -s - $@ || $(PRINT_SETTINGS) >$@
 
-COMPILE_C = $(CC) -std=c11 -pthread -fPIC -MMD -MP $(PREPROCESS) $(WARNINGS) $(CHECKS) $(TUNING) $(CFLAGS) $(flags_$<)
+IS_SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+BRIEFLY = $(if $(V)$(IS_SILENT),,@echo 'compile $<';)
+COMPILE_C = $(BRIEFLY) $(CC) -std=c11 -pthread -fPIC -MMD -MP $(PREPROCESS) $(WARNINGS) $(CHECKS) $(TUNING) $(CFLAGS) $(flags_$<)
 $(BUILD)/obj/%.c.o: %.c $(BUILD)/settings.mk
 	@mkdir -p $(@D)
 	$(COMPILE_C) -c $< -o $@
@@ -150,7 +153,7 @@ $(BUILD)/obj/examples/search.c.o: examples/search.cu $(BUILD)/settings.mk
 
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/settings.mk
 	@mkdir -p $(@D)
-	$(NVCC) -std=c++17 -MMD -MP -Iinclude -I. $(CUDA_TARGETS) --threads 0 $(NVCCFLAGS) \
+	$(BRIEFLY) $(NVCC) -std=c++17 -MMD -MP -Iinclude -I. $(CUDA_TARGETS) --threads 0 $(NVCCFLAGS) \
 		-Xcompiler -fPIC,-fno-gnu-unique,-Wall,-Wextra $(if $(WERROR),-Werror all-warnings) -c $< -o $@
 
 # One object, so that every name but weir_* can be made local and none clashes with a program's.

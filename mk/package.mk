@@ -21,8 +21,8 @@ dist: dist-tools
 		--transform='s|^|weir-$(VERSION)/|S' --format=ustar --mtime=@$(SOURCE_DATE_EPOCH) \
 		--owner=0 --group=0 --numeric-owner --mode=a=rX,u+w --hard-dereference --use-compress-program='gzip -9n'
 
-# Debian's tools work in the source tree and write beside it, so they get a copy. Their make sees this
-# one's choice of CUDA and DPDK, and none of its other settings.
+# Debian's tools work in the source tree and write beside it, so they get a copy. Their make gets this
+# one's choice of CUDA and DPDK, and Debian's own flags.
 deb: dist
 	@scripts/install-missing $(PACKAGES) build-essential debhelper
 	rm -rf $(dir $(DEB_TREE)) && mkdir -p $(DEB_TREE)

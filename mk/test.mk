@@ -5,10 +5,11 @@
 TEST_PACKAGES := tshark zstd lz4 xz-utils bzip2 libdpdk-dev tcpreplay tcpdump ethtool iproute2 iperf3 \
 	mandoc
 
-TEST_FOLDERS := $(addprefix tests/,$(or $(ONLY),*))
+# A word of ONLY is a folder, or a program such as live/test_source.
+TEST_NAMES := $(foreach name,$(or $(ONLY),*),tests/$(name)$(if $(findstring /,$(name)),,/test_*))
 SUPPORT := $(call objects,tests/support/*.c)
-TESTS := $(patsubst %.c,$(BUILD)/%,$(call sources,$(TEST_FOLDERS:%=%/test_*.c)))
-TEST_SCRIPTS := $(call sources,$(TEST_FOLDERS:%=%/test_*.sh))
+TESTS := $(patsubst %.c,$(BUILD)/%,$(call sources,$(TEST_NAMES:=.c)))
+TEST_SCRIPTS := $(call sources,$(TEST_NAMES:=.sh))
 
 # EMULATOR is the command that runs a program built for another machine. The programs that tests
 # start then get a script that calls it.
