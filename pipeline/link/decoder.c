@@ -119,10 +119,10 @@ static void keep(weir_link_decoder *decoder, uint64_t offset, const uint8_t *pac
         return;
     host_ring_write(&decoder->ring, offset, packet, size);
     extents_add(&decoder->held, (struct extent){offset, offset + size});
-    decoder->known.begin = lesser(decoder->known.begin, offset);
-    decoder->known.end = greater(decoder->known.end, offset + size);
+    decoder->known.begin = MIN(decoder->known.begin, offset);
+    decoder->known.end = MAX(decoder->known.end, offset + size);
     uint64_t *lowest = &decoder->lowest_in_period[decoder->period];
-    *lowest = lesser(*lowest, offset);
+    *lowest = MIN(*lowest, offset);
     decoder->period_packets++;
     decoder->period_bytes += size;
 }
@@ -161,7 +161,7 @@ static void add_literals(struct restored *packet, const uint8_t *bytes, size_t s
 static void add_cached(const weir_link_decoder *decoder, struct restored *packet, uint64_t source,
                        size_t size)
 {
-    if (source < greater(decoder->known.begin, oldest_in_ring(decoder)) ||
+    if (source < MAX(decoder->known.begin, oldest_in_ring(decoder)) ||
         source > decoder->known.end || size > decoder->known.end - source) {
         packet->lacks_source = true;
         packet->size += size;
@@ -278,7 +278,7 @@ static void list_runs(const weir_link_decoder *decoder, struct feedback *feedbac
 {
     uint64_t horizon = decoder->known.end - 1;
     for (uint32_t i = 0; i < PERIODS; i++)
-        horizon = lesser(horizon, decoder->lowest_in_period[i]);
+        horizon = MIN(horizon, decoder->lowest_in_period[i]);
     const struct extents *held = &decoder->held;
     feedback->run_count = 0;
     for (uint64_t n = held->end; n > held->first && feedback->run_count + 2 <= MAX_RUNS; n--) {

@@ -138,7 +138,7 @@ static void acknowledge(struct ledger *ledger, const struct feedback *feedback, 
     struct extent extents[(MAX_RUNS + 1) / 2];
     uint32_t count = 0;
     for (uint32_t i = 0; i < feedback->run_count; i++) {
-        const uint64_t begin = head - lesser(head, feedback->runs[i]);
+        const uint64_t begin = head - MIN(head, feedback->runs[i]);
         if (i % 2 == 0)
             extents[count++] = (struct extent){begin, head};
         head = begin;
@@ -168,7 +168,7 @@ weir_status weir_link_read_feedback(weir_link_encoder *encoder, const void *feed
         encoder->epoch = told.epoch;
         encoder->doubt = 0;
     }
-    encoder->head = greater(encoder->head, head);
+    encoder->head = MAX(encoder->head, head);
     acknowledge(ledger, &told, head);
 
     const uint64_t refused = head - (uint64_t)told.refused_behind;

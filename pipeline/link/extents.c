@@ -41,7 +41,7 @@ static uint64_t keep_to_open(const struct extents *set, struct extent *extent)
 {
     if (set->end - set->first < OPEN_EXTENTS)
         return set->first;
-    extent->begin = greater(extent->begin, extents_at(set, set->end - OPEN_EXTENTS)->begin);
+    extent->begin = MAX(extent->begin, extents_at(set, set->end - OPEN_EXTENTS)->begin);
     return set->end - OPEN_EXTENTS;
 }
 
@@ -52,7 +52,7 @@ struct extent extents_first_new(const struct extents *set, struct extent extent)
     if (next < set->end && extents_at(set, next)->begin <= extent.begin)
         extent.begin = extents_at(set, next++)->end;
     if (next < set->end)
-        extent.end = lesser(extent.end, extents_at(set, next)->begin);
+        extent.end = MIN(extent.end, extents_at(set, next)->begin);
     return extent;
 }
 
@@ -77,8 +77,8 @@ void extents_add(struct extents *set, struct extent extent)
         insert(set, first, extent);
         return;
     }
-    *extents_at(set, first) = (struct extent){lesser(extent.begin, extents_at(set, first)->begin),
-                                              greater(extent.end, extents_at(set, end - 1)->end)};
+    *extents_at(set, first) = (struct extent){MIN(extent.begin, extents_at(set, first)->begin),
+                                              MAX(extent.end, extents_at(set, end - 1)->end)};
     const uint64_t merged = end - first - 1;
     set->end -= merged;
     for (uint64_t i = first + 1; merged > 0 && i < set->end; i++)

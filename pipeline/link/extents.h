@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/param.h>
 
 /* Only the latest extents of a set can change, which bounds the work. */
 enum { OPEN_EXTENTS = 256 };
@@ -17,16 +18,6 @@ struct extents {
     struct extent *ring;
     uint64_t capacity, first, end;
 };
-
-static inline uint64_t lesser(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline uint64_t greater(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
 
 static inline bool extent_is_empty(struct extent extent)
 {

@@ -28,14 +28,4 @@ static inline struct index_bucket *growing_index_bucket(const struct growing_ind
     return &index->buckets[number >> (number / 2 < index->unsplit)];
 }
 
-/* The entry with the key's tag, or 0. */
-static inline uint64_t bucket_find(const struct index_bucket *bucket, uint64_t key)
-{
-    uint64_t found = 0;
-    UNROLLED
-    for (uint32_t slot = 0; slot < INDEX_SLOTS; slot++)
-        found = (bucket->entry[slot] ^ key) & INDEX_TAG_MASK ? found : bucket->entry[slot];
-    return found;
-}
-
 #endif

@@ -1,6 +1,6 @@
 #include "pipeline/link/ledger.h"
 
-#include "kernels/match/cover.h"
+#include "kernels/match/compare.h"
 #include "kernels/rabin/scan.h"
 
 enum {
@@ -48,7 +48,7 @@ void ledger_append(struct ledger *ledger, const uint8_t *packet, uint32_t size)
 
 static uint64_t oldest_in_reach(const struct ledger *ledger)
 {
-    return ledger->end - lesser(ledger->end, ledger->reach);
+    return ledger->end - MIN(ledger->end, ledger->reach);
 }
 
 /* The longest match around `at`, within `open`, whose source the decoder holds. */
@@ -61,17 +61,17 @@ static struct match grow_held(const struct ledger *ledger, const uint8_t *packet
         return (struct match){0};
     const uint64_t place = source % ledger->ring.size;
     const uint8_t *cached = ledger->ring.bytes + place;
-    uint32_t before = smaller(at - (uint32_t)open.begin, lesser(place, source - oldest));
-    uint32_t after = smaller((uint32_t)open.end - at, ledger->ring.size - place);
-    for (const uint8_t *line = cached - smaller(before, 4 * CACHE_LINE);
-         line < cached + smaller(after, SOURCE_AHEAD); line += CACHE_LINE)
+    uint32_t before = (uint32_t)MIN(at - open.begin, MIN(place, source - oldest));
+    uint32_t after = (uint32_t)MIN(open.end - at, ledger->ring.size - place);
+    for (const uint8_t *line = cached - MIN(before, 4 * CACHE_LINE);
+         line < cached + MIN(after, SOURCE_AHEAD); line += CACHE_LINE)
         __builtin_prefetch(line);
 
     const struct extent held = extents_around(&ledger->held, source);
     if (extent_is_empty(held))
         return (struct match){0};
-    before = equal_before(packet + at, cached, smaller(before, source - held.begin));
-    after = equal_after(packet + at, cached, smaller(after, held.end - source));
+    before = equal_before(packet + at, cached, (uint32_t)MIN(before, source - held.begin));
+    after = equal_after(packet + at, cached, (uint32_t)MIN(after, held.end - source));
     return (struct match){distance, at - before, before + after};
 }
 
@@ -86,11 +86,13 @@ uint32_t ledger_match(const struct ledger *ledger, const uint8_t *packet, uint32
         if (offset + ANCHOR_WINDOW <= covered)
             continue;
         const uint64_t key = ledger->keys[i];
-        const uint64_t entry = bucket_find(growing_index_bucket(&index, key), key);
-        if (entry == 0)
+        const struct index_bucket *bucket = growing_index_bucket(&index, key);
+        const uint64_t entry = index_entry(key, ledger->end + offset);
+        const uint64_t distance =
+            index_distance(entry, bucket->entry[index_slot_for(bucket, entry, ledger->end)]);
+        if (distance == 0)
             continue;
-        const uint64_t distance = index_distance(index_entry(key, ledger->end + offset), entry);
-        const struct match match = grow_held(ledger, packet, larger(offset, covered), distance,
+        const struct match match = grow_held(ledger, packet, MAX(offset, covered), distance,
                                              (struct extent){covered, size});
         if (match.length < SHORTEST_MATCH)
             continue;
@@ -103,7 +105,7 @@ uint32_t ledger_match(const struct ledger *ledger, const uint8_t *packet, uint32
 void ledger_reset(struct ledger *ledger, uint64_t decoder_cache)
 {
     extents_clear(&ledger->held);
-    ledger->reach = lesser(ledger->cache, decoder_cache);
+    ledger->reach = MIN(ledger->cache, decoder_cache);
 }
 
 typedef void anchor_action(struct ledger *ledger, uint64_t piece_begin);
@@ -113,15 +115,15 @@ typedef void anchor_action(struct ledger *ledger, uint64_t piece_begin);
 static void for_each_piece(struct ledger *ledger, struct extent extent, anchor_action *act)
 {
     const uint64_t usable_end = ledger->ring.size - RABIN_PADDING;
-    uint64_t begin = greater(extent.begin, oldest_in_reach(ledger));
+    uint64_t begin = MAX(extent.begin, oldest_in_reach(ledger));
     while (begin + ANCHOR_WINDOW <= extent.end) {
         const uint64_t place = begin % ledger->ring.size;
         if (place < RABIN_PADDING || place + ANCHOR_WINDOW > usable_end) {
             begin += ANCHOR_GROUP;
             continue;
         }
-        const uint32_t size =
-            smaller(PIECE_SIZE + ANCHOR_WINDOW - 1, lesser(extent.end - begin, usable_end - place));
+        const uint32_t size = (uint32_t)MIN(PIECE_SIZE + ANCHOR_WINDOW - 1,
+                                            MIN(extent.end - begin, usable_end - place));
         ledger_list(ledger, ledger->ring.bytes + place, size);
         act(ledger, begin);
         begin += size - (ANCHOR_WINDOW - 1);
@@ -156,7 +158,7 @@ static void erase_anchors(struct ledger *ledger, uint64_t piece_begin)
 
 void ledger_acknowledge(struct ledger *ledger, struct extent extent)
 {
-    extent.begin = greater(extent.begin, oldest_in_reach(ledger));
+    extent.begin = MAX(extent.begin, oldest_in_reach(ledger));
     for (struct extent part; !extent_is_empty(part = extents_first_new(&ledger->held, extent));
          extent.begin = part.end) {
         growing_index_grow(&ledger->index, part.end - part.begin);

@@ -71,9 +71,10 @@ static void the_index_keeps_its_keys_while_it_grows(void **state)
         assert_true(index.unsplit + 4 * (STEP >> SELECT_BITS) >= unsplit);
         keys[i] = index_key(index.shape, random_next(&seed));
         index_exchange(growing_index_bucket(&index, keys[i]), keys[i], i + 1);
-        for (uint64_t k = 0; k <= i; k++)
-            assert_true(bucket_find(growing_index_bucket(&index, keys[k]), keys[k]) ==
-                        index_entry(keys[k], k + 1));
+        for (uint64_t k = 0; k <= i; k++) {
+            struct index_bucket copy = *growing_index_bucket(&index, keys[k]);
+            assert_int_equal(index_exchange(&copy, keys[k], i + 2), i + 1 - k);
+        }
     }
     assert_true(index.bits == index.shape.max_bits && index.unsplit == 0);
     growing_index_close(&index);
