@@ -3,6 +3,7 @@
 # make demo       remove the duplicates from a small capture
 # make test       run the tests; ONLY="io cli/test_run" picks some, WEIR_CORPUS=DIR adds captures
 # make test-arm64 the same, cross-compiled and under qemu-user
+# make fuzz       a short, seeded pass of the fuzz targets; tests/fuzz/fuzz.mk has longer runs
 # make bench      measure, beside baselines; BENCH="cpu kernel" picks sections
 # make bench-dpdk the same for DPDK's in-memory ports; BENCH="one --queues 4" gives its arguments
 # make bench-starpu  empty CPU tasks beside StarPU, which needs libstarpu-dev
