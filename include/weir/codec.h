@@ -50,7 +50,8 @@ weir_status weir_source_open_encoded(weir_source **source, const char *path, uin
 
 /* Writes the original bytes, each only once it is checked. With a NULL output it only checks.
  * Bytes that are compressed already are not compressed again for the output's name.
- * It uses the CPU, whatever the back end. */
+ * If frames prove to be another stream's, which only the end shows, a file that the output created
+ * is emptied. It uses the CPU, whatever the back end. */
 weir_status weir_engine_decode(weir_engine *engine, weir_source *source, weir_output *output,
                                weir_error *error);
 

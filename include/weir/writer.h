@@ -36,7 +36,7 @@ weir_sink weir_writer_sink(weir_writer *writer);
 
 typedef enum weir_writer_counter {
     WEIR_PACKETS_WRITTEN,
-    WEIR_NOTES_LEFT_OUT, /* comments, names, statistics and secrets, which pcap has no place for */
+    WEIR_NOTES_LEFT_OUT, /* comments, names, statistics and secrets that a file had no place for */
     WEIR_FILES_WRITTEN,  /* begun, those that rotation has since deleted included */
 } weir_writer_counter;
 
