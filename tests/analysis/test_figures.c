@@ -51,6 +51,33 @@ static void no_packets_give_zeros(void **state)
     assert_int_equal(report->bin_count + report->service_count + report->length_count, 0);
 }
 
+static void mirrored_frames_count_without_their_wrapping(void **state)
+{
+    enum { SIZE = 500, GRE = 4, IP = GRE + 14, TCP = IP + 20, PAYLOAD = TCP + 20 };
+    uint8_t erspan[PAYLOAD + SIZE] = {[2] = 0x88,
+                                      0xbe,
+                                      [GRE + 12] = 0x08,
+                                      [IP] = 0x45,
+                                      0,
+                                      (SIZE + 40) >> 8,
+                                      (SIZE + 40) & 0xff,
+                                      [IP + 9] = IPPROTO_TCP,
+                                      [TCP] = 0xc0,
+                                      0,
+                                      0,
+                                      80,
+                                      [TCP + 12] = 0x50};
+    memcpy(erspan + PAYLOAD, noise, SIZE);
+    for (uint8_t id = 1; id <= 2; id++) {
+        erspan[IP + 5] = id;
+        script_add(&script, (struct scripted){erspan, sizeof erspan, .protocol = IPPROTO_GRE});
+    }
+    const weir_analysis_report *report = analyze_script(state);
+    assert_int_equal(report->total.payload_bytes, 2 * SIZE);
+    assert_int_equal(report->total.redundant_retransmitted_bytes, SIZE);
+    assert_string_equal(report->services[0].name, "tcp/80");
+}
+
 static void copies_of_random_data_are_only_duplicates(void **state)
 {
     for (uint32_t i = 0; i < 100; i++)
@@ -227,6 +254,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         ON_BOTH(no_packets_give_zeros),
+        ON_BOTH(mirrored_frames_count_without_their_wrapping),
         ON_BOTH(copies_of_random_data_are_only_duplicates),
         ON_BOTH(keeps_three_kinds_of_repeat_apart),
         ON_BOTH(splits_a_match_where_a_retransmission_ends),

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "io/live/live.h"
@@ -279,8 +280,11 @@ static void check_capture(const struct corpus_capture *capture, void *context)
     weir_source *source = open_file(capture->path);
     assert_ok(weir_engine_run(analyzer->engine, source, NULL, &analyzer->error), &analyzer->error);
     weir_source_close(source);
+    /* Fingerprints take mirrored headers for payload. */
     assert_in_range(weir_engine_counter(analyzer->engine, WEIR_PAYLOAD_BYTES), total.payload_bytes,
-                    total.payload_bytes + total.duplicate_bytes);
+                    strstr(capture->path.text, "erspan")
+                        ? total.bytes
+                        : total.payload_bytes + total.duplicate_bytes);
 }
 
 static void every_capture_adds_up(void **state)
@@ -301,7 +305,8 @@ static void copies_from_a_router_add_no_retransmissions(void **state)
     } cases[] = {{"ipv4", 236},
                  {"ipv6-no-sack", 735},
                  {"ipv6-no-sack-clean", 735},
-                 {"ipv6-no-sack-doubled", 735}};
+                 {"ipv6-no-sack-doubled", 735},
+                 {"ipv6-no-sack-erspan", 735}};
     const char *corpus = getenv("WEIR_CORPUS");
     if (!corpus)
         skip_because("WEIR_CORPUS is not set");
