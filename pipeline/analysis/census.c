@@ -10,7 +10,6 @@ enum {
     STAGES = 3,
     SHEET_ROOM = STAGES - 1,
     HEADERS_AHEAD = 8,
-    FLOWS_AHEAD = 12, /* segments, between one trip to memory and the next */
 };
 
 /* What is known of a batch. The arrays follow it. */
@@ -122,11 +121,6 @@ static weir_status sort_out(void *context, weir_batch *batch, weir_error *error)
     return WEIR_OK;
 }
 
-static uint32_t *chain_of(const struct flows *flows, const struct segment *segment)
-{
-    return flows_chain(flows, segment->part, segment->flow);
-}
-
 static weir_status follow_flows(void *context, weir_batch *batch, uint32_t shard, weir_error *error)
 {
     (void)error;
@@ -138,17 +132,11 @@ static weir_status follow_flows(void *context, weir_batch *batch, uint32_t shard
 
     const uint32_t first = sheet->shard_begin[shard];
     const uint32_t count = sheet->shard_begin[shard + 1] - first;
-    const struct segment *segments = sheet->sorted + first;
-    for (uint32_t i = 0; i < count + 2 * FLOWS_AHEAD; i++) {
-        if (i < count)
-            __builtin_prefetch(chain_of(flows, &segments[i]));
-        if (i - FLOWS_AHEAD < count) {
-            const struct segment *next = &segments[i - FLOWS_AHEAD];
-            __builtin_prefetch(flows_at(flows, next->part, *chain_of(flows, next)), 1);
-        }
-        if (i < 2 * FLOWS_AHEAD)
+    for (uint32_t i = 0; i < count + FLOWS_AHEAD; i++) {
+        flows_prefetch(flows, sheet->sorted + first, count, i);
+        if (i < FLOWS_AHEAD)
             continue;
-        const uint32_t rank = first + i - 2 * FLOWS_AHEAD;
+        const uint32_t rank = first + i - FLOWS_AHEAD;
         struct resent resent;
         flows_carry(flows, &sheet->sorted[rank], &resent);
         if (resent.count > 0) {
