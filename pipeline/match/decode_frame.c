@@ -73,6 +73,29 @@ ALWAYS_INLINE void prefetch_source(const struct host_ring *ring, uint64_t positi
         __builtin_prefetch((const uint8_t *)source->iov_base + at);
 }
 
+/* Whether any of the matches, which are in order, has a byte in that range of the frame. */
+static bool has_match_within(const struct match *matches, uint32_t count, uint32_t begin,
+                             uint32_t end)
+{
+    const struct match *last = matches; /* to begin before the end, if any does */
+    if (count == 0 || matches[count - 1].begin + matches[count - 1].length <= begin)
+        return false;
+    for (; count > 1; count -= count / 2)
+        last += last[count / 2].begin < end ? count / 2 : 0;
+    return last->begin < end && last->begin + last->length > begin;
+}
+
+static bool has_final_source(const struct encoded_frame *frame, struct match match, uint64_t known,
+                             const struct match *waiting, uint32_t waiting_count)
+{
+    if (frame->position + match.begin - match.distance + match.length <= known)
+        return true;
+    if (match.distance > match.begin)
+        return false;
+    const uint32_t begin = match.begin - (uint32_t)match.distance;
+    return !has_match_within(waiting, waiting_count, begin, begin + match.length);
+}
+
 uint32_t frame_copy_matches(const struct host_ring *ring, const struct encoded_frame *frame,
                             struct match *matches, uint32_t count, uint64_t known)
 {
@@ -83,9 +106,8 @@ uint32_t frame_copy_matches(const struct host_ring *ring, const struct encoded_f
             prefetch_source(ring, frame->position + later.begin, later);
         }
         const struct match match = matches[i];
-        const uint64_t position = frame->position + match.begin;
-        if (position - match.distance + match.length <= known)
-            copy_match(ring, position, match);
+        if (has_final_source(frame, match, known, matches, left))
+            copy_match(ring, frame->position + match.begin, match);
         else
             matches[left++] = match;
     }

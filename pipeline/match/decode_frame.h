@@ -15,8 +15,8 @@ enum { MIN_LISTED_SIZE = 3 }; /* of a match in a frame's list */
 const char *frame_unpack(const struct host_ring *ring, uint64_t reach,
                          const struct encoded_frame *frame, struct match *matches, uint32_t *count);
 
-/* Copies the matches whose sources end by the position `known`. It leaves the others at the start
- * of `matches`, and returns how many. */
+/* Copies the matches whose sources end by the position `known`, or lie in the frame and wait for no
+ * other. It leaves the rest at the start of `matches`, and returns how many. */
 uint32_t frame_copy_matches(const struct host_ring *ring, const struct encoded_frame *frame,
                             struct match *matches, uint32_t count, uint64_t known);
 

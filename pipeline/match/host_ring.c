@@ -48,7 +48,8 @@ ALWAYS_INLINE void write_with(void *(*copy)(void *, const void *, size_t),
     struct iovec parts[2];
     host_ring_locate(ring, position, size, parts);
     copy(parts[0].iov_base, bytes, parts[0].iov_len);
-    copy(parts[1].iov_base, bytes + parts[0].iov_len, parts[1].iov_len);
+    if (parts[1].iov_len > 0)
+        copy(parts[1].iov_base, bytes + parts[0].iov_len, parts[1].iov_len);
 }
 
 void host_ring_write(const struct host_ring *ring, uint64_t position, const uint8_t *bytes,
