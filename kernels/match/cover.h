@@ -79,7 +79,9 @@ PORTABLE_INLINE struct match grow_match(const struct cover *cover, uint32_t at, 
                                         uint32_t begin, uint32_t end)
 {
     const uint64_t place = source_place(cover, at, distance);
-    const uint8_t *source = cached_at(cover, place);
+    /* The block is the nearer copy, where it has all of the source. */
+    const uint8_t *source =
+        distance <= begin ? cover->bytes + (at - distance) : cached_at(cover, place);
     const uint32_t room_after =
         smaller(smaller(end - at, SEGMENT_SIZE - place % SEGMENT_SIZE), cover->ring_size - place);
     const uint32_t after = equal_after(cover->bytes + at, source, room_after);

@@ -16,6 +16,8 @@ enum {
     MAX_LEAD_GAP = 16 * LINE
 };
 
+#define NO_KEY UINT64_MAX
+
 _Static_assert(WEIR_MAX_SHARDS <= 1 << INDEX_MIN_BITS, "each shard has a bucket");
 _Static_assert((int)BLOCK_PADDING >= (int)RABIN_PADDING, "kernels read around the bytes");
 
@@ -40,7 +42,7 @@ struct scratch {
     uint64_t history; /* as in struct cover */
     uint32_t count;
     uint32_t shard_begin[WEIR_MAX_SHARDS + 1];
-    /* The leads by shard, which are those below if there is one shard, and otherwise follow them.
+    /* The leads by shard, which follow those below, or are those if they need no sorting.
      * Until the index answers, their distances are keys. */
     struct lead *probes;
     struct lead leads[];
@@ -72,28 +74,50 @@ static void list_keys(const struct cpu_matcher *cpu, struct match_list *list)
     scratch->count = (uint32_t)(lead - scratch->leads);
 }
 
+/* A short pattern gives one key over and over. The index needs to see only the ends of such a row,
+ * or one shard would do all the work. */
+static bool needs_probe(const struct lead *lead, const struct lead *end, uint64_t key_before)
+{
+    return lead->distance != key_before || lead + 1 == end || lead[1].distance != key_before;
+}
+
+static void size_shards(const struct match_plan *plan, struct scratch *scratch,
+                        uint32_t next[WEIR_MAX_SHARDS])
+{
+    const struct index_shape shape = plan->shape;
+    const uint32_t shard_bits = plan->shard_bits;
+    const struct lead *end = scratch->leads + scratch->count;
+    uint64_t key = NO_KEY;
+    for (const struct lead *lead = scratch->leads; lead < end; key = lead++->distance)
+        if (needs_probe(lead, end, key))
+            next[index_bucket_of(shape, shard_bits, lead->distance)]++;
+    for (uint32_t shard = 0; shard < WEIR_MAX_SHARDS; shard++) {
+        scratch->shard_begin[shard + 1] = scratch->shard_begin[shard] + next[shard];
+        next[shard] = scratch->shard_begin[shard];
+    }
+}
+
+/* Also answers each lead that has the key of the one before it. */
 static void sort_by_shard(const struct match_plan *plan, struct scratch *scratch)
 {
     const struct index_shape shape = plan->shape;
     const uint32_t shard_bits = plan->shard_bits;
     const uint32_t count = scratch->count;
-    scratch->probes = scratch->leads + (shard_bits > 0 ? count : 0);
-    scratch->shard_begin[1] = count;
-    if (shard_bits == 0)
-        return;
-
     uint32_t next[WEIR_MAX_SHARDS] = {0};
-    for (uint32_t i = 0; i < count; i++)
-        next[index_bucket_of(shape, shard_bits, scratch->leads[i].distance)]++;
-    for (uint32_t shard = 0; shard < WEIR_MAX_SHARDS; shard++) {
-        scratch->shard_begin[shard + 1] = scratch->shard_begin[shard] + next[shard];
-        next[shard] = scratch->shard_begin[shard];
-    }
-    struct lead *probes = scratch->probes;
+    size_shards(plan, scratch, next);
+
+    /* The lead after the last takes the answers that are not wanted. */
+    struct lead *leads = scratch->leads;
+    struct lead *probes = scratch->probes = leads + count + 1;
+    uint64_t key_before = NO_KEY;
     for (uint32_t i = 0; i < count; i++) {
-        const struct lead lead = scratch->leads[i];
-        probes[next[index_bucket_of(shape, shard_bits, lead.distance)]++] =
-            (struct lead){lead.distance, lead.offset, i};
+        const uint64_t key = leads[i].distance;
+        if (needs_probe(&leads[i], leads + count, key_before))
+            probes[next[index_bucket_of(shape, shard_bits, key)]++] =
+                (struct lead){key, leads[i].offset, key == key_before ? count : i};
+        if (key == key_before)
+            leads[i].distance = leads[i].offset - leads[i - 1].offset;
+        key_before = key;
     }
 }
 
@@ -103,7 +127,14 @@ static weir_status run(struct matcher *matcher, const weir_batch *batch, struct 
     (void)batch, (void)error;
     const struct cpu_matcher *cpu = (struct cpu_matcher *)matcher;
     list_keys(cpu, list);
-    sort_by_shard(cpu->plan, list->scratch);
+    struct scratch *scratch = list->scratch;
+    const uint32_t usual_count = block_size(list->block) >> cpu->plan->rabin.settings.select_bits;
+    if (cpu->plan->shard_bits > 0 || scratch->count > 2 * usual_count) {
+        sort_by_shard(cpu->plan, scratch);
+    } else {
+        scratch->probes = scratch->leads;
+        scratch->shard_begin[1] = scratch->count;
+    }
     return WEIR_OK;
 }
 
@@ -156,7 +187,7 @@ static void settle(struct matcher *matcher, uint32_t shard_number, struct match_
 static void answer_leads(struct scratch *scratch)
 {
     const struct lead *probes = scratch->probes;
-    for (uint32_t i = 0, count = scratch->count; i < count; i++)
+    for (uint32_t i = 0, count = scratch->shard_begin[WEIR_MAX_SHARDS]; i < count; i++)
         scratch->leads[probes[i].rank].distance = probes[i].distance;
 }
 
@@ -169,7 +200,7 @@ static const struct lead *prefetch_source(const struct cover *cover, const struc
     while (last + 1 < end && last[1].distance == first->distance &&
            last[1].offset - last->offset < MAX_LEAD_GAP)
         last++;
-    if (is_within_reach(cover, first->offset, first->distance)) {
+    if (first->distance > first->offset && is_within_reach(cover, first->offset, first->distance)) {
         const uint8_t *source =
             cached_at(cover, source_place(cover, first->offset, first->distance));
         const ptrdiff_t span = last->offset - first->offset + ANCHOR_WINDOW;
@@ -221,7 +252,7 @@ weir_status cpu_matcher_open(struct matcher **matcher, const struct match_plan *
         return weir_fail_errno(error, "cannot start looking for repeats");
     cpu->matcher.ops = &ops;
     cpu->matcher.scratch_size =
-        sizeof(struct scratch) + MAX_ANCHORS(plan->batch_size) * sizeof(struct lead[2]);
+        sizeof(struct scratch) + (MAX_ANCHORS(plan->batch_size) + 1) * sizeof(struct lead[2]);
     cpu->plan = plan;
     cpu->list_anchors = list_anchors;
     if (!(plan->input || host_ring_open(&cpu->ring, plan->ring_size)) ||

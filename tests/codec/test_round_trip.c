@@ -241,6 +241,9 @@ static void threads_batches_and_instruction_sets_change_no_byte(void **state)
     uint64_t seed = 1;
     size_t repeated;
     struct bytes content = repeating_bytes(&seed, 3 * MIB, 3 * MIB, &repeated);
+    /* Several threads keep most anchors of such runs from the index, and one thread does not. */
+    for (size_t at = 0; at + 300 < content.size; at += 9999)
+        memset(content.data + at, 0, at % 300);
     struct bytes first = {0};
     for (weir_isa isa = WEIR_ISA_SCALAR; isa <= WEIR_ISA_AVX512; isa++) {
         for (size_t i = 0; i < COUNT_OF(settings); i++) {
