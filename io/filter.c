@@ -2,6 +2,7 @@
 
 #include <byteswap.h>
 #include <pcap/pcap.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@ struct filter_program {
 
 struct filter {
     char *expression;
+    pthread_mutex_t lock; /* a merge's readers share the filter */
     struct filter_program *programs;
     const struct filter_program *by_link[2][UINT16_MAX + 1];
 };
@@ -20,6 +22,8 @@ struct filter {
 weir_status filter_create(struct filter **filter, const char *expression, weir_error *error)
 {
     *filter = calloc(1, sizeof **filter);
+    if (*filter)
+        pthread_mutex_init(&(*filter)->lock, NULL);
     if (!*filter || !((*filter)->expression = strdup(expression)))
         return weir_fail_errno(error, "cannot compile the filter");
 
@@ -86,8 +90,8 @@ static weir_status compile(const char *expression, uint16_t link_type, bool is_s
     return status;
 }
 
-weir_status filter_compile(struct filter *filter, uint16_t link_type, bool is_swapped,
-                           const struct filter_program **program, weir_error *error)
+static weir_status find_or_compile(struct filter *filter, uint16_t link_type, bool is_swapped,
+                                   const struct filter_program **program, weir_error *error)
 {
     *program = filter->by_link[is_swapped][link_type];
     if (*program)
@@ -105,6 +109,15 @@ weir_status filter_compile(struct filter *filter, uint16_t link_type, bool is_sw
     filter->programs = compiled;
     *program = filter->by_link[is_swapped][link_type] = compiled;
     return WEIR_OK;
+}
+
+weir_status filter_compile(struct filter *filter, uint16_t link_type, bool is_swapped,
+                           const struct filter_program **program, weir_error *error)
+{
+    pthread_mutex_lock(&filter->lock);
+    const weir_status status = find_or_compile(filter, link_type, is_swapped, program, error);
+    pthread_mutex_unlock(&filter->lock);
+    return status;
 }
 
 bool filter_accepts(const struct filter_program *program, const uint8_t *frame, uint32_t length,

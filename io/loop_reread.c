@@ -135,7 +135,7 @@ weir_status loop_reread(weir_source **source, struct loop_inputs inputs,
         weir_source_close(opened);
         return error->status;
     }
-    opened->is_sequential = reader->is_sequential;
+    opened->is_sequential = reader->is_sequential || inputs.count > 1;
     if (__builtin_mul_overflow(reader->size, options->passes, &opened->size) ||
         opened->size >= INT64_MAX)
         opened->size = 0;

@@ -3,7 +3,7 @@
 #include <search.h>
 #include <stdlib.h>
 
-enum { COMMENT_INDEX = -1, MAX_FIRST_SECTION = 1 << 20 };
+enum { COMMENT_INDEX = -1, MAX_FIRST_SECTION = 1 << 20, MAX_INTERFACES_CHECKED = 64 };
 
 /* An interface description or a section's comment, held once however many inputs have it. */
 struct known {
@@ -189,6 +189,18 @@ void pcapng_merge_add_interfaces(struct pcapng_merge *merge, struct byte_buffer 
         describe(merge, out, interface_at(member, i), false);
 }
 
+/* Sets the interface in the copy of a block that has just been added. */
+static void renumber_last(struct byte_buffer *out, struct pcapng_block block, uint32_t id)
+{
+    if (out->has_failed)
+        return;
+    uint8_t *field = out->data + out->size - block.size + 8;
+    if (block.type == OBSOLETE_PACKET)
+        store_16(field, (uint16_t)id, out->is_swapped);
+    else if (block.type != SIMPLE_PACKET)
+        store_32(field, id, out->is_swapped);
+}
+
 /* Adds a block, which names the interface of `description` unless that is NULL. */
 static void add_block(struct pcapng_merge *merge, struct byte_buffer *out,
                       struct pcapng_block block, struct known *description)
@@ -200,13 +212,8 @@ static void add_block(struct pcapng_merge *merge, struct byte_buffer *out,
             break;
         add_section(merge, out, block.is_swapped);
     }
-    if (!description || out->has_failed)
-        return;
-    uint8_t *id = out->data + out->size - block.size + 8;
-    if (block.type == OBSOLETE_PACKET)
-        store_16(id, (uint16_t)description->id, out->is_swapped);
-    else if (block.type != SIMPLE_PACKET)
-        store_32(id, description->id, out->is_swapped);
+    if (description)
+        renumber_last(out, block, description->id);
 }
 
 /* An input's section header matters to the output only for a comment that is not yet there. */
@@ -257,32 +264,62 @@ void pcapng_merge_add_other(struct pcapng_merge *merge, struct byte_buffer *out,
     out->has_failed |= merge->has_failed;
 }
 
-uint32_t pcapng_merge_unchanged(const struct pcapng_merge *merge, const struct byte_buffer *out,
-                                const struct pcapng_member *member, const weir_packets *packets,
-                                uint32_t first, uint32_t end)
+static bool needs_swapping(const struct byte_buffer *out, const struct pcapng_member *member)
 {
-    if (capture_is_pcap(&member->capture) || member->capture.is_swapped != out->is_swapped)
-        return first;
-    for (; first < end; first++) {
-        const struct known *description = interface_at(member, packets->interface[first]);
-        if (description->section != merge->section || description->id != packets->interface[first])
-            break;
-    }
-    return first;
+    return !capture_is_pcap(&member->capture) && member->capture.is_swapped != out->is_swapped;
 }
 
-uint32_t pcapng_merge_add_packet(struct pcapng_merge *merge, struct byte_buffer *out,
+static struct recast recast_for(const struct byte_buffer *out, const struct pcapng_member *member,
+                                uint32_t index)
+{
+    const int32_t shift = (int32_t)interface_at(member, index)->id - (int32_t)index;
+    if (capture_is_pcap(&member->capture))
+        return (struct recast){FROM_PCAP, out->is_swapped, shift};
+    return (struct recast){shift == 0 ? AS_IT_IS : RENUMBERED, out->is_swapped, shift};
+}
+
+struct recast pcapng_merge_admit(struct pcapng_merge *merge, struct byte_buffer *out,
                                  const struct pcapng_member *member, const weir_packets *packets,
                                  uint32_t i)
 {
     struct known *description = interface_at(member, packets->interface[i]);
-    if (capture_is_pcap(&member->capture)) {
-        describe(merge, out, description, false);
+    describe(merge, out, description, packets->time[i] == WEIR_NO_TIME);
+    if (!needs_swapping(out, member))
+        return recast_for(out, member, packets->interface[i]);
+    add_block(merge, out, pcapng_packet_block(packets, i), description);
+    return (struct recast){.way = ALREADY_ADDED};
+}
+
+bool pcapng_merge_admits_all(const struct pcapng_merge *merge, const struct byte_buffer *out,
+                             const struct pcapng_member *member, struct recast *recast)
+{
+    const uint32_t count = interface_count(member);
+    if (count == 0 || count > MAX_INTERFACES_CHECKED || needs_swapping(out, member))
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct known *description = interface_at(member, i);
+        if (description->section != merge->section ||
+            description->id != interface_at(member, 0)->id + i)
+            return false;
+    }
+    *recast = recast_for(out, member, 0);
+    return true;
+}
+
+uint32_t pcapng_merge_recast(struct byte_buffer *out, struct recast recast,
+                             const struct capture *capture, const weir_packets *packets, uint32_t i)
+{
+    const uint32_t id = (uint32_t)(packets->interface[i] + recast.id_shift);
+    out->is_swapped = recast.is_swapped;
+    if (recast.way == FROM_PCAP) {
         const size_t begin = out->size;
-        encode_enhanced_packet(out, member->capture.interfaces, description->id, packets, i);
+        encode_enhanced_packet(out, capture->interfaces, id, packets, i);
         return (uint32_t)begin + MIN_ENHANCED_PACKET - 4;
     }
     const struct pcapng_block block = pcapng_packet_block(packets, i);
-    add_block(merge, out, block, description);
+    if (recast.way != ALREADY_ADDED) {
+        byte_buffer_add(out, block.bytes, block.size);
+        renumber_last(out, block, id);
+    }
     return (uint32_t)out->size - block.size + packets->offset[i] - pcapng_packet_begin(packets, i);
 }

@@ -41,14 +41,25 @@ void pcapng_merge_add_interfaces(struct pcapng_merge *merge, struct byte_buffer 
 void pcapng_merge_add_other(struct pcapng_merge *merge, struct byte_buffer *out,
                             struct pcapng_member *member, struct pcapng_block block);
 
-/* The first packet from `first` that cannot be copied as it is, or `end`. */
-uint32_t pcapng_merge_unchanged(const struct pcapng_merge *merge, const struct byte_buffer *out,
-                                const struct pcapng_member *member, const weir_packets *packets,
-                                uint32_t first, uint32_t end);
+/* How a packet's record is made from its input's. Any thread can do that later. */
+struct recast {
+    enum { AS_IT_IS, RENUMBERED, FROM_PCAP, ALREADY_ADDED } way : 8;
+    bool is_swapped;  /* the section's byte order */
+    int32_t id_shift; /* from an interface's number in its input to that in the section */
+};
 
-/* Gives the offset of the frame in `out`. */
-uint32_t pcapng_merge_add_packet(struct pcapng_merge *merge, struct byte_buffer *out,
+/* Adds what must come before a packet, and the packet too if it is in the other byte order. */
+struct recast pcapng_merge_admit(struct pcapng_merge *merge, struct byte_buffer *out,
                                  const struct pcapng_member *member, const weir_packets *packets,
                                  uint32_t i);
+
+/* Whether one way will do for all the input's packets that have times, with nothing added. */
+bool pcapng_merge_admits_all(const struct pcapng_merge *merge, const struct byte_buffer *out,
+                             const struct pcapng_member *member, struct recast *recast);
+
+/* Adds a packet's record, and gives the offset of its frame in `out`. */
+uint32_t pcapng_merge_recast(struct byte_buffer *out, struct recast recast,
+                             const struct capture *capture, const weir_packets *packets,
+                             uint32_t i);
 
 #endif
