@@ -67,6 +67,8 @@ static void call_back(weir_tasks *tasks, const weir_task *task)
 static void note_outputs(weir_tasks *tasks, const weir_task *task)
 {
     FOR_EACH_USE (use, task) {
+        if (use->writes && !use->reads && task->failure)
+            damage_stamp(use->host, use->size);
         if (use->writes && task->failure)
             damage_mark(&tasks->damage, use_range(use), task->failure);
         else if (use->writes)

@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+enum { MIN_STAMP = 4 }; /* fewer bytes could be a refill's by chance */
 
 struct mark {
     struct node node;
@@ -116,12 +119,38 @@ void damage_mark(struct damage *damage, struct key range, struct failure *failur
     add_mark(damage, range, failure);
 }
 
-struct failure *damage_find(const struct damage *damage, struct key range, uint64_t since)
+/* A NaN, as floats and as doubles. */
+static uint8_t stamp_at(const uint8_t *byte)
 {
+    return (uint8_t)(UINT64_C(0x7ff9e1d77fd5c3a9) >> 8 * ((uintptr_t)byte % 8));
+}
+
+void damage_stamp(uint8_t *bytes, size_t size)
+{
+    for (uint8_t *byte = bytes; byte < bytes + size; byte++)
+        *byte = stamp_at(byte);
+}
+
+static bool is_stamped(const uint8_t *bytes, size_t size)
+{
+    for (const uint8_t *byte = bytes; byte < bytes + size; byte++)
+        if (*byte != stamp_at(byte))
+            return false;
+    return size >= MIN_STAMP;
+}
+
+struct failure *damage_find(const struct damage *damage, const uint8_t *bytes, size_t size,
+                            uint64_t since)
+{
+    const struct key range = {(uintptr_t)bytes, (uintptr_t)bytes + size};
     for (struct node *node = tree_first_overlap(&damage->marks, range); node;
-         node = tree_next_overlap(node, range))
-        if (since < ((struct mark *)node)->failure->told_from)
-            return ((struct mark *)node)->failure;
+         node = tree_next_overlap(node, range)) {
+        struct failure *failure = ((struct mark *)node)->failure;
+        const uint64_t begin = MAX(node->key.major, range.major);
+        const uint64_t end = MIN(node->key.minor, range.minor);
+        if (since < failure->told_from || is_stamped(bytes + (begin - range.major), end - begin))
+            return failure;
+    }
     return NULL;
 }
 
@@ -130,13 +159,17 @@ struct failure *damage_find_total(const struct damage *damage)
     return damage->is_total ? &no_memory : NULL;
 }
 
-void damage_clear(struct damage *damage)
+void damage_tell_all(struct damage *damage)
 {
-    damage_mend(damage, (struct key){0, UINT64_MAX});
     for (struct failure *failure = LIST_FIRST(&damage->untold), *next; failure; failure = next) {
         next = LIST_NEXT(failure, untold_link);
         note_as_told(failure, 0);
         failure_release(failure);
     }
     damage->is_total = false;
+}
+
+void damage_free(struct damage *damage)
+{
+    damage_mend(damage, (struct key){0, UINT64_MAX});
 }

@@ -1,6 +1,9 @@
 /* Failures, and the bytes that they have spoiled. A task that reads such a byte fails too, and one
  * that writes it mends it. Tasks that share bytes run in order, so that is exact. Once the program
- * has been told of a failure it may refill those bytes, or free them, so their marks lapse. */
+ * has been told of a failure it may refill those bytes, or free them, so their marks lapse.
+ *
+ * A thread may submit a reader before it hears what another was told. So outputs that held nothing
+ * of use are stamped, and their marks hold for as long as the stamp does. */
 #ifndef PIPELINE_TASKS_DAMAGE_H
 #define PIPELINE_TASKS_DAMAGE_H
 
@@ -47,13 +50,18 @@ void failure_tell(struct failure *failure, uint64_t next);
 void damage_mark(struct damage *damage, struct key range, struct failure *failure);
 void damage_mend(struct damage *damage, struct key range);
 
-/* What stops a task from reading the range, which the program last had before the task numbered
+/* Overwrites the bytes. */
+void damage_stamp(uint8_t *bytes, size_t size);
+
+/* What stops a task from reading the bytes, which the program last had before the task numbered
  * `since`; or NULL. */
-struct failure *damage_find(const struct damage *damage, struct key range, uint64_t since);
+struct failure *damage_find(const struct damage *damage, const uint8_t *bytes, size_t size,
+                            uint64_t since);
 /* The same, whatever it reads. */
 struct failure *damage_find_total(const struct damage *damage);
 
-/* While no task is under way. All is then told. */
-void damage_clear(struct damage *damage);
+/* These two while no task is under way. */
+void damage_tell_all(struct damage *damage);
+void damage_free(struct damage *damage);
 
 #endif

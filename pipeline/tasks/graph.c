@@ -2,99 +2,39 @@
 
 #include <stdlib.h>
 
-struct edge {
-    struct epoch *follower;
-    struct edge *next;
-};
-
 struct epoch {
-    uint64_t number; /* of its first task */
-    size_t members;  /* that have not ended */
-    size_t blockers;
+    struct node node; /* among the readers or the writers, if its buffer is entangled */
+    LIST_ENTRY(epoch) link;
+    bool writes, is_entangled, is_open;
+    size_t members; /* that have not ended */
     struct use *waiting;
-    struct edge *followers; /* once it has any, no reader can join it */
-    struct edge edges[];    /* its places in its blockers' lists */
+    struct epoch *followers, *next_follower;
 };
 
 static struct buffer *find_buffer(const struct graph *graph, struct key range)
 {
-    for (size_t is_written = 0; is_written < 2; is_written++) {
-        struct node *node = tree_from(&graph->buffers[is_written], range);
+    for (size_t is_entangled = 0; is_entangled < 2; is_entangled++) {
+        struct node *node = tree_from(&graph->buffers[is_entangled], range);
         if (node && keys_are_equal(node->key, range))
             return (struct buffer *)node;
     }
     return NULL;
 }
 
-static size_t follow(struct epoch *epoch, struct epoch *blocker)
+static void entangle_epoch(struct graph *graph, struct epoch *epoch)
 {
-    if (epoch) {
-        struct edge *edge = &epoch->edges[epoch->blockers++];
-        *edge = (struct edge){epoch, blocker->followers};
-        blocker->followers = edge;
-    }
-    return 1;
+    epoch->is_entangled = true;
+    tree_insert_range(&graph->epochs[epoch->writes], &epoch->node);
 }
 
-/* A search for what a use conflicts with. With no epoch it only counts them. */
-struct search {
-    const struct use *use;
-    const struct buffer *own; /* or NULL if it is new */
-    uint64_t covered;         /* its own epochs already follow all before this number */
+static void entangle(struct graph *graph, struct buffer *buffer)
+{
+    tree_remove(&graph->buffers[false], &buffer->node);
+    tree_insert_range(&graph->buffers[true], &buffer->node);
+    buffer->is_entangled = true;
     struct epoch *epoch;
-    size_t blockers, overlaps;
-};
-
-static void consider(struct search *search, const struct buffer *other)
-{
-    struct epoch *blocker = search->use->writes ? other->latest : other->latest_write;
-    if (blocker && other != search->own && blocker->number >= search->covered)
-        search->blockers += follow(search->epoch, blocker);
-}
-
-static void search_by_range(const struct graph *graph, struct search *search)
-{
-    const struct key range = use_range(search->use);
-    search->overlaps = 0;
-    for (size_t is_written = !search->use->writes; is_written < 2; is_written++) {
-        for (struct node *node = tree_first_overlap(&graph->buffers[is_written], range); node;
-             node = tree_next_overlap(node, range)) {
-            consider(search, (struct buffer *)node);
-            search->overlaps++;
-        }
-    }
-}
-
-static void search_by_age(const struct graph *graph, struct search *search)
-{
-    const struct key range = use_range(search->use);
-    for (const struct buffer *other = TAILQ_FIRST(&graph->recent);
-         other && other->latest->number >= search->covered; other = TAILQ_NEXT(other, recent_link))
-        if (other->node.key.major < range.minor && range.major < other->node.key.minor)
-            consider(search, other);
-}
-
-/* A buffer that is used often, and meets many others, has fewer new ones to look at. */
-static struct search follow_conflicts(const struct graph *graph, const struct buffer *own,
-                                      const struct use *use, struct epoch *epoch)
-{
-    struct search search = {use, own, .epoch = epoch};
-    if (own) {
-        const struct epoch *cover = use->writes ? own->latest_write : own->latest;
-        search.blockers = follow(epoch, own->latest);
-        search.covered = cover ? cover->number : 0;
-        search.overlaps = own->overlaps;
-    }
-    if (search.covered > 0 && use->task->number - search.covered < search.overlaps)
-        search_by_age(graph, &search);
-    else
-        search_by_range(graph, &search);
-    return search;
-}
-
-void graph_init(struct graph *graph)
-{
-    *graph = (struct graph){.recent = TAILQ_HEAD_INITIALIZER(graph->recent)};
+    LIST_FOREACH(epoch, &buffer->epochs, link)
+    entangle_epoch(graph, epoch);
 }
 
 static struct buffer *create_buffer(struct graph *graph, const struct use *use)
@@ -102,50 +42,69 @@ static struct buffer *create_buffer(struct graph *graph, const struct use *use)
     struct buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return NULL;
-    *buffer = (struct buffer){.node.key = use_range(use),
+    const struct key range = use_range(use);
+    for (struct node *other; (other = tree_first_overlap(&graph->buffers[false], range));)
+        entangle(graph, (struct buffer *)other);
+    *buffer = (struct buffer){.node.key = range,
                               .host = use->host,
                               .size = use->size,
-                              .is_written = use->writes};
-    tree_insert_range(&graph->buffers[use->writes], &buffer->node);
+                              .is_entangled = tree_first_overlap(&graph->buffers[true], range)};
+    tree_insert_range(&graph->buffers[buffer->is_entangled], &buffer->node);
     return buffer;
+}
+
+static struct epoch *find_blocker(const struct graph *graph, const struct epoch *epoch)
+{
+    if (!epoch->is_entangled)
+        return NULL;
+    struct node *blocker = tree_pick_older(&graph->epochs[true], &epoch->node);
+    if (!blocker && epoch->writes)
+        blocker = tree_pick_older(&graph->epochs[false], &epoch->node);
+    return (struct epoch *)blocker;
+}
+
+/* With no blocker it is open. */
+static void follow(struct epoch *epoch, struct epoch *blocker)
+{
+    epoch->is_open = !blocker;
+    if (blocker) {
+        epoch->next_follower = blocker->followers;
+        blocker->followers = epoch;
+    }
 }
 
 /* `buffer` is NULL if it is new. Gives it, or NULL and no change if there is no memory. */
 static struct buffer *begin_epoch(struct graph *graph, struct buffer *buffer, const struct use *use)
 {
-    struct buffer *own = buffer;
-    const struct search found = follow_conflicts(graph, own, use, NULL);
-    const size_t edges = found.blockers;
-    struct epoch *epoch = malloc(sizeof *epoch + edges * sizeof *epoch->edges);
+    struct epoch *epoch = malloc(sizeof *epoch);
     if (epoch && !buffer)
         buffer = create_buffer(graph, use);
     if (!epoch || !buffer) {
         free(epoch);
         return NULL;
     }
-    *epoch = (struct epoch){.number = use->task->number};
-    if (edges > 0)
-        follow_conflicts(graph, own, use, epoch);
-    if (own)
-        TAILQ_REMOVE(&graph->recent, own, recent_link);
-    TAILQ_INSERT_HEAD(&graph->recent, buffer, recent_link);
-    buffer->overlaps = found.overlaps;
-    buffer->latest = epoch;
+    *epoch = (struct epoch){.node = {.key = buffer->node.key, .birth = use->task->number},
+                            .writes = use->writes};
+    if (buffer->is_entangled)
+        entangle_epoch(graph, epoch);
+    struct epoch *before = use->writes ? LIST_FIRST(&buffer->epochs) : buffer->latest_write;
+    follow(epoch, before ? before : find_blocker(graph, epoch));
+    LIST_INSERT_HEAD(&buffer->epochs, epoch, link);
     if (use->writes)
         buffer->latest_write = epoch;
-    if (use->writes && !buffer->is_written) {
-        tree_remove(&graph->buffers[false], &buffer->node);
-        tree_insert_range(&graph->buffers[true], &buffer->node);
-        buffer->is_written = true;
-    }
     return buffer;
+}
+
+/* In an entangled buffer, another's writer may have come between two readers. */
+static bool can_join_latest(const struct buffer *buffer, const struct use *use)
+{
+    return buffer && !buffer->is_entangled && !use->writes && !LIST_FIRST(&buffer->epochs)->writes;
 }
 
 static bool add_use(struct graph *graph, struct use *use)
 {
     struct buffer *buffer = find_buffer(graph, use_range(use));
-    if (!buffer || use->writes || buffer->latest == buffer->latest_write ||
-        buffer->latest->followers)
+    if (!can_join_latest(buffer, use))
         buffer = begin_epoch(graph, buffer, use);
     if (!buffer)
         return false;
@@ -153,9 +112,9 @@ static bool add_use(struct graph *graph, struct use *use)
         buffer->since = use->task->number;
     use->since = buffer->since;
     use->buffer = buffer;
-    use->epoch = buffer->latest;
+    use->epoch = LIST_FIRST(&buffer->epochs);
     use->epoch->members++;
-    if (use->epoch->blockers > 0) {
+    if (!use->epoch->is_open) {
         use->next_waiting = use->epoch->waiting;
         use->epoch->waiting = use;
         use->task->blockers++;
@@ -174,7 +133,7 @@ bool graph_add(struct graph *graph, weir_task *task)
     return true;
 }
 
-static void open_epoch(const struct epoch *epoch, weir_task **ready)
+static void release_members(const struct epoch *epoch, weir_task **ready)
 {
     for (const struct use *use = epoch->waiting; use; use = use->next_waiting) {
         if (--use->task->blockers == 0) {
@@ -184,18 +143,22 @@ static void open_epoch(const struct epoch *epoch, weir_task **ready)
     }
 }
 
-/* A buffer's epochs follow each other, so it ends with its latest. */
 static void end_epoch(struct graph *graph, struct buffer *buffer, struct epoch *epoch,
                       weir_task **ready)
 {
-    for (const struct edge *edge = epoch->followers; edge; edge = edge->next)
-        if (--edge->follower->blockers == 0)
-            open_epoch(edge->follower, ready);
+    if (epoch->is_entangled)
+        tree_remove(&graph->epochs[epoch->writes], &epoch->node);
+    for (struct epoch *follower = epoch->followers, *next; follower; follower = next) {
+        next = follower->next_follower;
+        follow(follower, find_blocker(graph, follower));
+        if (follower->is_open)
+            release_members(follower, ready);
+    }
+    LIST_REMOVE(epoch, link);
     if (buffer->latest_write == epoch)
         buffer->latest_write = NULL;
-    if (buffer->latest == epoch) {
-        tree_remove(&graph->buffers[buffer->is_written], &buffer->node);
-        TAILQ_REMOVE(&graph->recent, buffer, recent_link);
+    if (LIST_EMPTY(&buffer->epochs)) {
+        tree_remove(&graph->buffers[buffer->is_entangled], &buffer->node);
         free(buffer);
     }
     free(epoch);

@@ -1,5 +1,10 @@
 /* The order that tasks owe to the bytes that they share. Each buffer passes through epochs: one
- * writer, or any number of readers. An epoch opens when those that it conflicts with have ended. */
+ * writer, or any number of readers. An epoch opens when those that it conflicts with have ended.
+ *
+ * It waits for one of those at a time, so memory does not grow with the conflicts. That is the one
+ * before it in its buffer, which is all that a buffer needs if it overlaps no other. One that does
+ * is entangled: its epochs then look for another blocker, picked at random, until none is left. In
+ * whatever order n blockers end, that takes about ln n looks. */
 #ifndef PIPELINE_TASKS_GRAPH_H
 #define PIPELINE_TASKS_GRAPH_H
 
@@ -10,11 +15,10 @@ struct buffer {
     struct node node;
     uint8_t *host;
     size_t size;
-    bool is_written; /* which tree it is in */
-    struct epoch *latest, *latest_write;
-    TAILQ_ENTRY(buffer) recent_link;
-    size_t overlaps; /* that were last found */
-    uint64_t since;  /* as in struct use */
+    bool is_entangled;
+    LIST_HEAD(, epoch) epochs; /* latest first */
+    struct epoch *latest_write;
+    uint64_t since; /* as in struct use */
 
     /* For residence.c. */
     size_t namers;
@@ -23,13 +27,11 @@ struct buffer {
     bool is_coming_home;
 };
 
+/* Start from {0}. */
 struct graph {
-    /* By whether they are written, so that a reader need not look at other readers' buffers. */
-    struct tree buffers[2];
-    TAILQ_HEAD(, buffer) recent; /* newest epoch first */
+    struct tree buffers[2]; /* by whether they are entangled */
+    struct tree epochs[2];  /* of entangled buffers, by whether they write */
 };
-
-void graph_init(struct graph *graph);
 
 /* Leaves `blockers` at 0 if the task is ready. Without memory it gives false, and the task keeps
  * only the uses that were added. */

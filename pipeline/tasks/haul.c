@@ -84,14 +84,14 @@ static weir_status run_unlocked(struct gpu *gpu, struct errand *errand, weir_err
     const bool is_guest = errand->stream == gpu->team->size;
     if (is_guest)
         pthread_mutex_lock(&gpu->guest_stream);
-    task_expect_fault(error);
+    silence_error(error);
     track_begin(errand->track,
                 (struct step){.kind = STEP_RUN, .name = errand->name, .item = errand->item});
-    error->status = gpu->runner->ops->run(gpu->runner, errand, error);
+    const weir_status status = gpu->runner->ops->run(gpu->runner, errand, error);
     track_end(errand->track);
     if (is_guest)
         pthread_mutex_unlock(&gpu->guest_stream);
-    return error->status;
+    return kernel_outcome(status, error);
 }
 
 weir_status haul_run(struct sender sender, struct gpu *gpu, struct errand *errand,

@@ -79,14 +79,14 @@ static weir_status call_cpu(struct worker *worker, weir_task *task, double *time
         return weir_fail_errno(error, "cannot allocate %zu bytes of scratch", task->scratch_size);
     task_bind(task, NULL, scratch);
     task->call.stream = NULL;
-    task_expect_fault(error);
+    silence_error(error);
     track_begin(
         worker->track,
         (struct step){.kind = STEP_RUN, .name = kernel_name(&task->kernel), .item = task->number});
-    error->status = task->kernel.cpu(&task->call, error);
+    const weir_status status = task->kernel.cpu(&task->call, error);
     *time = (double)track_end(worker->track);
     free(scratch);
-    return error->status;
+    return kernel_outcome(status, error);
 }
 
 static void run_on_host(weir_tasks *tasks, struct worker *worker, weir_task *task, double expected)
@@ -97,7 +97,6 @@ static void run_on_host(weir_tasks *tasks, struct worker *worker, weir_task *tas
     if (task_is_doomed(task, &tasks->damage))
         return;
     if (!task->kernel.cpu) {
-
         weir_fail(&fault, WEIR_ERROR_DEVICE, "it has no cpu function, and no GPU can run it: %s",
                   task->setback ? task->setback : tasks->scheduler.fault.message);
         task_fail(task, &tasks->damage, &fault);

@@ -178,10 +178,11 @@ const char *kernel_name(const weir_kernel *kernel)
     return kernel->name ? kernel->name : "unnamed";
 }
 
-void task_expect_fault(weir_error *fault)
+weir_status kernel_outcome(weir_status status, weir_error *error)
 {
-    static const char silence[] = "its kernel gave no reason";
-    memcpy(fault->message, silence, sizeof silence);
+    if (has_failed_silently(status, error))
+        weir_fail(error, status, "its kernel gave no reason");
+    return status;
 }
 
 void task_fail(weir_task *task, struct damage *damage, const weir_error *fault)
@@ -197,7 +198,7 @@ bool task_is_doomed(weir_task *task, struct damage *damage)
     struct failure *cause = damage_find_total(damage);
     FOR_EACH_USE (use, task)
         if (!cause && use->reads && use->host != task->owned)
-            cause = damage_find(damage, use_range(use), use->since);
+            cause = damage_find(damage, use->host, use->size, use->since);
     if (cause)
         task->failure = failure_derive(damage, cause);
     return cause;

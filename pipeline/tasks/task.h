@@ -2,6 +2,7 @@
 #ifndef PIPELINE_TASKS_TASK_H
 #define PIPELINE_TASKS_TASK_H
 
+#include "io/silent_failure.h"
 #include "pipeline/tasks/costs.h"
 #include "pipeline/tasks/damage.h"
 #include "pipeline/tasks/stock.h"
@@ -63,8 +64,8 @@ void task_discard(weir_task *task, struct stock *stock);
 /* Points the arguments at the host's buffers, or at a GPU's, which are in the order of the uses. */
 void task_bind(weir_task *task, uint8_t *const *remote, uint8_t *scratch);
 
-/* Before a kernel's function is called, in case it fails without filling in the error. */
-void task_expect_fault(weir_error *fault);
+/* Takes what a kernel's function gave, after silence_error, and gives it back. */
+weir_status kernel_outcome(weir_status status, weir_error *error);
 
 /* Makes the task fail, through a fault of its own. */
 void task_fail(weir_task *task, struct damage *damage, const weir_error *fault);

@@ -15,6 +15,7 @@ static void destroy(weir_tasks *tasks)
 {
     scheduler_close(&tasks->scheduler);
     agenda_close_gpus(tasks);
+    damage_free(&tasks->damage);
     stock_free(&tasks->stock);
     if (tasks->engine)
         engine_note_tasks(tasks->engine, false);
@@ -43,7 +44,6 @@ weir_status tasks_open(weir_tasks **tasks, struct fleet *fleet, weir_backend bac
     if (!opened)
         return weir_fail_errno(error, "cannot open tasks");
     opened->backend = backend;
-    graph_init(&opened->graph);
     pthread_cond_init(&opened->has_ended, NULL);
     pthread_cond_init(&opened->has_moved, NULL);
     pthread_cond_init(&opened->hosts.lookout_call, NULL);
@@ -182,7 +182,7 @@ weir_status weir_tasks_wait(weir_tasks *tasks, weir_error *error)
         *error = tasks->first_failure;
     if (--tasks->waiters == 0)
         tasks->first_failure.status = WEIR_OK;
-    damage_clear(&tasks->damage);
+    damage_tell_all(&tasks->damage);
     tasks_unlock(tasks);
     return status;
 }

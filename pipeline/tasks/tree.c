@@ -9,13 +9,24 @@ static uint64_t reach_of(const struct node *node)
     return node ? node->reach : 0;
 }
 
-/* Gives whether it changed. */
-static bool update_reach(struct node *node)
+static uint64_t first_birth_of(const struct node *node)
 {
-    const uint64_t before = node->reach;
-    const uint64_t below = MAX(reach_of(node->child[LEFT]), reach_of(node->child[RIGHT]));
-    node->reach = MAX(node->is_range ? node->key.minor : 0, below);
-    return node->reach != before;
+    return node ? node->first_birth : UINT64_MAX;
+}
+
+/* Brings up to date what a range knows of those below it. Gives whether that changed. */
+static bool sum_up(struct node *node)
+{
+    if (!node->is_range)
+        return false;
+    const struct node *left = node->child[LEFT];
+    const struct node *right = node->child[RIGHT];
+    const uint64_t reach = MAX(node->key.minor, MAX(reach_of(left), reach_of(right)));
+    const uint64_t first_birth = MIN(node->birth, MIN(first_birth_of(left), first_birth_of(right)));
+    const bool has_changed = reach != node->reach || first_birth != node->first_birth;
+    node->reach = reach;
+    node->first_birth = first_birth;
+    return has_changed;
 }
 
 static void replace(struct tree *tree, const struct node *old, struct node *heir)
@@ -39,12 +50,13 @@ static void rotate_up(struct tree *tree, struct node *node)
     node->child[!side] = parent;
     parent->parent = node;
     node->reach = parent->reach;
-    update_reach(parent);
+    node->first_birth = parent->first_birth;
+    sum_up(parent);
 }
 
-static void update_reach_from(struct node *node)
+static void sum_up_from(struct node *node)
 {
-    while (node && update_reach(node))
+    while (node && sum_up(node))
         node = node->parent;
 }
 
@@ -63,10 +75,10 @@ static void insert(struct tree *tree, struct node *node, bool is_range)
         tree->first = node;
 
     tree->seed = tree->seed * UINT64_C(6364136223846793005) + 1;
-    *node = (struct node){node->key, parent, .heat = (uint32_t)(tree->seed >> 32),
-                          .is_range = is_range};
+    *node = (struct node){node->key, parent, .birth = node->birth,
+                          .heat = (uint32_t)(tree->seed >> 32), .is_range = is_range};
     *link = node;
-    update_reach_from(node);
+    sum_up_from(node);
     while (node->parent && node->parent->heat < node->heat)
         rotate_up(tree, node);
 }
@@ -99,8 +111,7 @@ void tree_remove(struct tree *tree, struct node *node)
     while (node->child[LEFT] && node->child[RIGHT])
         rotate_up(tree, node->child[node->child[RIGHT]->heat > node->child[LEFT]->heat]);
     replace(tree, node, node->child[!node->child[LEFT]]);
-    if (node->is_range)
-        update_reach_from(node->parent);
+    sum_up_from(node->parent);
 }
 
 static struct node *nearest(const struct tree *tree, struct key key, bool is_below)
@@ -164,4 +175,25 @@ struct node *tree_first_overlap(const struct tree *tree, struct key range)
 struct node *tree_next_overlap(struct node *node, struct key range)
 {
     return if_before(next_past(node, range.major), range.minor);
+}
+
+/* Gives `best`, unless a hotter one is at `at` or below it. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree
+static struct node *hottest_older(struct node *at, const struct node *node, struct node *best)
+{
+    while (at && at->reach > node->key.major && at->first_birth < node->birth &&
+           (!best || at->heat > best->heat)) {
+        if (at->key.major < node->key.minor) {
+            if (at->key.minor > node->key.major && at->birth < node->birth)
+                return at;
+            best = hottest_older(at->child[RIGHT], node, best);
+        }
+        at = at->child[LEFT];
+    }
+    return best;
+}
+
+struct node *tree_pick_older(const struct tree *tree, const struct node *node)
+{
+    return hottest_older(tree->root, node, NULL);
 }

@@ -14,8 +14,10 @@ struct key {
 struct node {
     struct key key;
     struct node *parent, *child[2];
-    uint64_t reach; /* the greatest end of a range, here and below */
-    uint32_t heat;  /* random, and never above the parent's */
+    uint64_t birth; /* optional, for tree_pick_older */
+    /* Here and below: the greatest end of a range, and the least birth. */
+    uint64_t reach, first_birth;
+    uint32_t heat; /* random, and never above the parent's */
     bool is_range;
 };
 
@@ -39,6 +41,8 @@ struct node *tree_below(const struct tree *tree, struct key key);
 /* In a tree of ranges: those that overlap `range`, in order. */
 struct node *tree_first_overlap(const struct tree *tree, struct key range);
 struct node *tree_next_overlap(struct node *node, struct key range);
+/* One of those that overlap `node` and were born before it, each with the same chance. */
+struct node *tree_pick_older(const struct tree *tree, const struct node *node);
 
 static inline bool keys_are_equal(struct key a, struct key b)
 {

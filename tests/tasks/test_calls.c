@@ -271,6 +271,36 @@ static void slices_and_the_whole_can_alternate(void **state)
     }
 }
 
+static weir_status count_up(const weir_call *call, weir_error *error)
+{
+    const uint32_t *prefix = buffer_of(call, 0);
+    const size_t count = call->sizes[0] / sizeof *prefix;
+    *(uint32_t *)buffer_of(call, 1) = prefix[count - 1] + 1;
+    return prefix[count / 2] == count / 2 ? WEIR_OK : weir_fail(error, WEIR_ERROR_DAMAGED, "early");
+}
+
+/* There are three billion conflicts among these. */
+static void growing_prefixes_can_wait(void **state)
+{
+    (void)state;
+    static uint32_t numbers[80000];
+    struct fake_fleet fake;
+    struct gate gate;
+    fake_fleet_init(&fake, 1, 1);
+    weir_tasks *tasks = open_on(&fake, WEIR_BACKEND_CPU, 2);
+    gate_close(&gate, tasks, ON_CPU, numbers, sizeof numbers);
+    for (size_t i = 1; i < COUNT_OF(numbers); i++) {
+        const weir_argument arguments[] = {{WEIR_IN, numbers, i * sizeof *numbers},
+                                           {WEIR_OUT, &numbers[i], sizeof *numbers}};
+        weir_task_release(
+            submit(tasks, (weir_task_options){kernel_on(ON_CPU, "count", count_up),
+                                              .arguments = arguments, .argument_count = 2}));
+    }
+    gate_open(&gate);
+    close_on(&fake, tasks);
+    assert_int_equal(numbers[COUNT_OF(numbers) - 1], COUNT_OF(numbers) - 1);
+}
+
 struct waiter {
     weir_tasks *tasks;
     weir_status of_wait, of_close;
@@ -388,6 +418,7 @@ int main(void)
         cmocka_unit_test(brief_tasks_from_many_threads_keep_their_order),
         cmocka_unit_test(very_many_buffers_can_wait),
         cmocka_unit_test(slices_and_the_whole_can_alternate),
+        cmocka_unit_test(growing_prefixes_can_wait),
         cmocka_unit_test(a_callback_cannot_wait),
         cmocka_unit_test(a_kernel_runs_where_it_can),
         cmocka_unit_test(a_gpu_kernel_says_why_it_cannot_run),

@@ -86,10 +86,12 @@ static void a_buffer_is_usable_once_its_failure_is_known(void **state)
     set_scene(&scene);
     weir_tasks *tasks = start(&scene);
     assert_failed(submit_refusal(tasks, scene.a, SIZE), WEIR_ERROR_ARGUMENT, "a bad grid");
+    memset(scene.a, 0, SIZE);
     assert_done(submit_increment(tasks, ON_GPU, scene.a, scene.b, SIZE));
 
     weir_task_release(submit_refusal(tasks, scene.a, SIZE));
     assert_int_equal(weir_tasks_wait(tasks, &error), WEIR_ERROR_ARGUMENT);
+    memset(scene.a, 0, SIZE);
     assert_done(submit_increment(tasks, ON_GPU, scene.a, scene.b, SIZE));
 
     weir_task_release(submit(
@@ -141,7 +143,7 @@ static void an_early_retry_fails_and_keeps_its_refill(void **state)
         gate_open(&gate);
         end_with_failure(&scene, "a bad grid");
         assert_int_equal(scene.a[0], 10);
-        assert_int_equal(scene.b[0], 0);
+        assert_int_not_equal(scene.b[0], 11);
     }
 }
 
@@ -165,14 +167,41 @@ static void a_callback_or_a_state_tells_of_a_failure(void **state)
                                    .arguments = &(weir_argument){WEIR_OUT, scene.a, SIZE},
                                    .argument_count = 1, .on_end = post, .context = &ended}));
     sem_wait(&ended);
+    memset(scene.a, 0, SIZE);
     assert_done(submit_increment(scene.tasks, ON_CPU, scene.a, scene.a, SIZE));
 
     weir_task *task = submit_refusal(scene.tasks, scene.a, SIZE);
     await_end(task);
     assert_int_equal(weir_task_get_state(task), WEIR_TASK_FAILED);
     weir_task_release(task);
+    memset(scene.a, 0, SIZE);
     assert_done(submit_increment(scene.tasks, ON_CPU, scene.a, scene.a, SIZE));
     end_with_failure(&scene, "a bad grid");
+}
+
+/* The thread that submits the readers may have heard of neither the callback nor the wait. */
+static void an_output_stays_spoiled_until_it_is_refilled(void **state)
+{
+    (void)state;
+    struct scene scene;
+    weir_error error;
+    sem_t ended;
+    sem_init(&ended, 0, 0);
+    set_scene(&scene);
+    weir_task_release(
+        submit(start(&scene),
+               (weir_task_options){kernel_on(ON_GPU, "refuse", refuse),
+                                   .arguments = &(weir_argument){WEIR_OUT, scene.a + 99, 100},
+                                   .argument_count = 1, .on_end = post, .context = &ended}));
+    sem_wait(&ended);
+    assert_failed(submit_increment(scene.tasks, ON_GPU, scene.a, scene.b, SIZE),
+                  WEIR_ERROR_ARGUMENT, "task 2 lacks an input, because task 1");
+    assert_int_equal(weir_tasks_wait(scene.tasks, &error), WEIR_ERROR_ARGUMENT);
+    assert_failed(submit_increment(scene.tasks, ON_CPU, scene.b + 5, scene.c, 4),
+                  WEIR_ERROR_ARGUMENT, "task 3 lacks an input, because task 1");
+    memset(scene.a, 0, SIZE);
+    assert_done(submit_increment(scene.tasks, ON_GPU, scene.a, scene.b, SIZE));
+    end_with_failure(&scene, "task 3 lacks");
 }
 
 static void a_dependent_tells_of_its_cause_but_not_of_its_siblings(void **state)
@@ -186,6 +215,8 @@ static void a_dependent_tells_of_its_cause_but_not_of_its_siblings(void **state)
     weir_task_release(sibling);
     assert_failed(submit_increment(scene.tasks, ON_CPU, scene.a, scene.c, SIZE),
                   WEIR_ERROR_ARGUMENT, "task 3 lacks");
+    memset(scene.a, 0, SIZE);
+    memset(scene.b, 0, SIZE);
     assert_done(submit_increment(scene.tasks, ON_CPU, scene.a, scene.c, SIZE));
     assert_failed(submit_increment(scene.tasks, ON_CPU, scene.b, scene.c, SIZE),
                   WEIR_ERROR_ARGUMENT, "task 5 lacks");
@@ -348,6 +379,7 @@ int main(void)
         cmocka_unit_test(knowing_of_a_failure_does_not_mend_later_damage),
         cmocka_unit_test(an_early_retry_fails_and_keeps_its_refill),
         cmocka_unit_test(a_callback_or_a_state_tells_of_a_failure),
+        cmocka_unit_test(an_output_stays_spoiled_until_it_is_refilled),
         cmocka_unit_test(a_dependent_tells_of_its_cause_but_not_of_its_siblings),
         cmocka_unit_test(every_wait_under_way_gets_the_failure),
         cmocka_unit_test(the_task_of_a_lost_gpu_is_redone),
