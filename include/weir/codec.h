@@ -33,7 +33,7 @@ weir_status weir_source_open_bytes(weir_source **source, const char *path,
                                    weir_byte_content content, weir_error *error);
 
 /* The same for the caller's memory, which is read in place. For CUDA it is pinned during the run,
- * unless it is already; for that it must be writable, though nothing is written. */
+ * unless it is already. */
 weir_status weir_source_open_memory(weir_source **source, const void *bytes, size_t size,
                                     weir_error *error);
 

@@ -26,8 +26,8 @@ typedef struct weir_stage_plan {
 /* A failure ends the run, but see `cuda`. */
 typedef weir_status weir_step(void *context, weir_batch *batch, weir_error *error);
 
-/* A batch takes the steps from `admit` to `commit` in turn, unless it is empty. A stage needs `cpu`
- * or `cuda`, and the rest is optional. */
+/* A batch takes the steps from `admit` to `commit` in turn, unless it is empty. A stage needs a
+ * name and `cpu` or `cuda`, and the rest is optional. */
 typedef struct weir_stage {
     const char *name;
     void *context;
@@ -113,7 +113,7 @@ typedef struct weir_feed {
 
     /* Optional. Packets in this memory must last until the sink has had a later one, or the run
      * ends. Those that lie close together are read in place, and other packets are copied. For CUDA
-     * a run pins it, unless it is pinned, so it must be writable. */
+     * a run pins it, unless it is pinned. */
     void *memory;
     size_t memory_size;
 } weir_feed;

@@ -16,29 +16,6 @@ struct cuda {
     struct cuda_stream streams[];
 };
 
-/* The runtime's own words for the first two are about versions, even when there is no driver. */
-static const char *reason_for(cudaError_t failure)
-{
-    int driver_version = 0;
-    if (cudaDriverGetVersion(&driver_version) != cudaSuccess || driver_version == 0)
-        return "no NVIDIA driver is installed";
-    if (failure == cudaErrorInsufficientDriver)
-        return "the NVIDIA driver is older than the CUDA toolkit that built weir";
-    if (failure == cudaErrorNoDevice)
-        return "no GPU was found; check nvidia-smi and CUDA_VISIBLE_DEVICES";
-    if (failure == cudaErrorNoKernelImageForDevice)
-        return "weir was built with no code for this GPU, and needs compute capability 7.5 or more";
-    return cudaGetErrorString(failure);
-}
-
-weir_status cuda_check(cudaError_t failure, const char *action, weir_error *error)
-{
-    if (failure == cudaSuccess)
-        return WEIR_OK;
-    cudaGetLastError(); /* or the thread's next launch would report it again */
-    return weir_fail(error, WEIR_ERROR_DEVICE, "%s: %s", action, reason_for(failure));
-}
-
 struct gpu_context *enter_gpu(int ordinal)
 {
     struct gpu_context *before = gpu_save_context();
@@ -56,10 +33,22 @@ static weir_status adopt_thread(struct device *device, weir_error *error)
     return cuda_check(cudaSetDevice(ordinal_of(device)), "the GPU failed", error);
 }
 
+/* Read-only memory needs a flag of its own, which not every GPU knows. */
+static cudaError_t register_memory(void *memory, size_t size)
+{
+    const unsigned flags = cudaHostRegisterPortable | cudaHostRegisterMapped;
+    const cudaError_t failure = cudaHostRegister(memory, size, flags);
+    if (cuda_worked(failure) || failure == cudaErrorMemoryAllocation)
+        return failure;
+    return cuda_worked(cudaHostRegister(memory, size, flags | cudaHostRegisterReadOnly))
+               ? cudaSuccess
+               : failure;
+}
+
 static weir_status pin(struct device *device, void *memory, size_t size, weir_error *error)
 {
     struct gpu_context *before = enter_gpu(ordinal_of(device));
-    const cudaError_t failure = cudaHostRegister(memory, size, cudaHostRegisterPortable);
+    const cudaError_t failure = register_memory(memory, size);
     gpu_restore_context(before);
     return cuda_check(failure, "cannot pin the batches for CUDA", error);
 }
@@ -70,13 +59,13 @@ static bool is_pinned(struct device *device, const void *memory)
     struct gpu_context *before = enter_gpu(ordinal_of(device));
     const cudaError_t failure = cudaPointerGetAttributes(&attributes, memory);
     gpu_restore_context(before);
-    return failure == cudaSuccess && attributes.type == cudaMemoryTypeHost;
+    return cuda_worked(failure) && attributes.type == cudaMemoryTypeHost;
 }
 
 static void unpin(struct device *device, void *memory)
 {
     struct gpu_context *before = enter_gpu(ordinal_of(device));
-    cudaHostUnregister(memory);
+    cuda_worked(cudaHostUnregister(memory));
     gpu_restore_context(before);
 }
 
@@ -211,8 +200,8 @@ static void describe_gpu(int ordinal, weir_device_visitor *visit, void *context)
 
     struct cudaDeviceProp gpu;
     cudaError_t failure = cudaGetDeviceProperties(&gpu, ordinal);
-    if (failure != cudaSuccess) {
-        visit(context, &(weir_device_info){name, false, reason_for(failure)});
+    if (!cuda_worked(failure)) {
+        visit(context, &(weir_device_info){name, false, cuda_reason(failure)});
         return;
     }
     const bool usable = !cuda_is_too_old((uint32_t)ordinal);
@@ -228,8 +217,8 @@ void cuda_list(weir_device_visitor *visit, void *context)
 {
     int count = 0;
     cudaError_t failure = cudaGetDeviceCount(&count);
-    if (failure != cudaSuccess) {
-        visit(context, &(weir_device_info){"cuda", false, reason_for(failure)});
+    if (!cuda_worked(failure)) {
+        visit(context, &(weir_device_info){"cuda", false, cuda_reason(failure)});
         return;
     }
     for (int ordinal = 0; ordinal < count; ordinal++)

@@ -11,7 +11,7 @@ uint32_t cuda_other_users(uint32_t number)
 {
     char address[32];
     uint32_t users = 0;
-    if (cudaDeviceGetPCIBusId(address, sizeof address, (int)number) != cudaSuccess ||
+    if (!cuda_worked(cudaDeviceGetPCIBusId(address, sizeof address, (int)number)) ||
         !gpu_count_users(address, &users))
         return 0;
     return users > 0 && gpu_is_open(number) ? users - 1 : users;

@@ -78,7 +78,7 @@ static void take_totals(struct cuda_stream *stream, weir_batch *batch)
         return;
     }
     const uint64_t left = totals->hits - stream->next_hit;
-    const uint32_t sent = left < batch->hit_capacity ? (uint32_t)left : batch->hit_capacity;
+    const uint32_t sent = (uint32_t)MIN(left, batch->hit_capacity);
     stream->next_hit += sent;
     batch->has_more = left > sent;
     /* The GPU limits each piece of a packet. This limits the packet. */

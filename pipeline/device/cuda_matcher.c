@@ -73,7 +73,7 @@ static uint64_t segment_size(const struct match_plan *plan, uint64_t segment)
 /* Makes room for the stream's first `size` bytes. */
 static cudaError_t grow_cache(struct cuda_matcher *gpu, uint64_t size, cudaStream_t stream)
 {
-    const uint32_t wanted = segments_in(size < gpu->plan->ring_size ? size : gpu->plan->ring_size);
+    const uint32_t wanted = segments_in(MIN(size, gpu->plan->ring_size));
     const uint32_t had = gpu->segment_count;
     if (wanted <= had)
         return cudaSuccess;

@@ -39,11 +39,8 @@ struct cuda_runner {
 static void *allocate(struct runner *runner, size_t size)
 {
     void *memory = NULL;
-    if (cudaSetDevice(((struct cuda_runner *)runner)->ordinal) == cudaSuccess &&
-        cudaMalloc(&memory, size) == cudaSuccess)
-        return memory;
-    cudaGetLastError(); /* or the thread's next launch would report it */
-    return NULL;
+    const bool is_current = cuda_worked(cudaSetDevice(((struct cuda_runner *)runner)->ordinal));
+    return is_current && cuda_worked(cudaMalloc(&memory, size)) ? memory : NULL;
 }
 
 static void release(struct runner *runner, void *memory)
@@ -64,6 +61,7 @@ static cudaError_t begin_step(struct lane *lane, const struct errand *errand, cu
     lane->latest = stream;
     timing->is_timing = is_timed || timing->trip.is_sampled;
     cuda_timing_begin(timing, stream, unit, errand->name, actions[unit]);
+    cuda_timing_allow_waits(timing);
     return cudaSuccess;
 }
 
@@ -132,9 +130,8 @@ static cudaError_t poll_event(cudaEvent_t event)
 {
     for (uint64_t slept = 0;;) {
         const cudaError_t outcome = cudaEventQuery(event);
-        if (outcome != cudaErrorNotReady)
+        if (cuda_worked(outcome) || outcome != cudaErrorNotReady)
             return outcome;
-        cudaGetLastError();
         const uint64_t pause =
             MIN(MAX(slept / WAIT_OVER_PAUSE, MIN_POLL_MICROSECONDS), MAX_POLL_MICROSECONDS);
         usleep((useconds_t)pause);

@@ -62,14 +62,12 @@ cudaError_t staging_copy(struct staging *staging, cudaStream_t stream, enum copy
     if (transfer->is_pinned) {
         const cudaError_t failure =
             queue_copy(stream, way, transfer->host, transfer->remote, transfer->size);
-        if (failure != cudaErrorInvalidValue)
+        if (cuda_worked(failure) || failure != cudaErrorInvalidValue)
             return failure;
-        cudaGetLastError();
     }
-    if (open_ring(staging) == cudaSuccess)
+    if (cuda_worked(open_ring(staging)))
         return stage(staging, stream, way, transfer);
     /* With no pinned memory to be had, the driver's own slow staging still works. */
-    cudaGetLastError();
     return queue_copy(stream, way, transfer->host, transfer->remote, transfer->size);
 }
 

@@ -56,8 +56,7 @@ cudaError_t cuda_stream_start(struct cuda_stream *stream, size_t data_size)
 
 cudaError_t cuda_stream_open(struct cuda_stream *stream, size_t batch_size)
 {
-    if (batch_size > MAX_ADVANCE)
-        batch_size = MAX_ADVANCE;
+    batch_size = MIN(batch_size, MAX_ADVANCE);
     RETURN_IF_CUDA_FAILS(cuda_stream_start(stream, batch_size));
     /* Room for the most packets that a capture can put in a batch, cut ones included. */
     uint32_t count = (uint32_t)(batch_size / MIN_RECORD + 2);

@@ -65,9 +65,7 @@ cudaError_t cuda_stream_wait(struct cuda_stream *stream);
  * A failure shows in the next call. */
 struct gpu_context *enter_gpu(int ordinal);
 
-/* Turns a failure into a message that begins with `action`. */
-weir_status cuda_check(cudaError_t failure, const char *action, weir_error *error);
-/* The same for the outcome of a batch's trip. */
+/* As cuda_check, for the outcome of a batch's trip. */
 weir_status cuda_end_trip(struct cuda_stream *stream, cudaError_t failure, weir_error *error);
 
 struct cuda_stream *cuda_stream_of(struct device *device, const weir_batch *batch);

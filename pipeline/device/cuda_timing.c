@@ -8,9 +8,8 @@
 /* After a failure the trip goes on untimed. One that matters fails the caller's own calls too. */
 static bool went_well(struct cuda_timing *timing, cudaError_t outcome)
 {
-    if (outcome == cudaSuccess)
+    if (cuda_worked(outcome))
         return true;
-    cudaGetLastError(); /* or the thread's next launch would report it */
     timing->is_timing = timing->is_recording = false;
     timing->trip.is_sampled = false;
     timing->trip.step_count = 0;
@@ -61,6 +60,7 @@ void cuda_timing_begin(struct cuda_timing *timing, cudaStream_t stream, enum gpu
                        const char *name, const char *action)
 {
     cuda_timing_end(timing, cudaSuccess);
+    timing->may_wait = false;
     timing->is_marking = marks_are_wanted();
     if (!timing->is_marking && !timing->is_timing)
         return;
@@ -72,10 +72,16 @@ void cuda_timing_begin(struct cuda_timing *timing, cudaStream_t stream, enum gpu
         begin_recording(timing, unit, &label);
 }
 
+void cuda_timing_allow_waits(struct cuda_timing *timing)
+{
+    timing->may_wait = true;
+}
+
 cudaError_t cuda_timing_end(struct cuda_timing *timing, cudaError_t outcome)
 {
-    if (timing->is_recording)
-        record(timing, 2 * timing->trip.step_count - 1);
+    struct trip *trip = &timing->trip;
+    if (timing->is_recording && record(timing, 2 * trip->step_count - 1) && !timing->may_wait)
+        trip->steps[trip->step_count - 1].queued = nanoseconds_now();
     if (timing->is_marking)
         mark_end();
     timing->is_recording = timing->is_marking = false;

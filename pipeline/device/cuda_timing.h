@@ -11,15 +11,14 @@
 #ifndef PIPELINE_DEVICE_CUDA_TIMING_H
 #define PIPELINE_DEVICE_CUDA_TIMING_H
 
-#include <cuda_runtime_api.h>
-
+#include "pipeline/device/cuda_failure.h"
 #include "pipeline/timeline/placing.h"
 #include "pipeline/timeline/trip.h"
 
 /* For one trip at a time. Start from {0}. */
 struct cuda_timing {
     struct trip trip;
-    bool is_on_trip, is_timing, is_marking, is_recording;
+    bool is_on_trip, is_timing, is_marking, is_recording, may_wait;
     cudaStream_t stream;
     cudaEvent_t events[2 * MAX_TRIP_STEPS]; /* each step's begin and end */
     struct stamp stamps[2 * MAX_TRIP_STEPS];
@@ -40,6 +39,9 @@ void cuda_timing_insist(struct cuda_timing *timing);
  * first, since a pause of the host's would count as the GPU's work. */
 void cuda_timing_begin(struct cuda_timing *timing, cudaStream_t stream, enum gpu_unit unit,
                        const char *name, const char *action);
+
+/* For the step that is open: the host may wait for the GPU in it, as a user's function can. */
+void cuda_timing_allow_waits(struct cuda_timing *timing);
 
 /* Ends the step, if one is open. Gives back `outcome`. */
 cudaError_t cuda_timing_end(struct cuda_timing *timing, cudaError_t outcome);

@@ -60,15 +60,20 @@ weir_status cuda_copy_shelf(struct device *device, weir_batch *batch, enum shelf
         way == TO_HOST
             ? cudaMemcpyAsync(host, remote, size, cudaMemcpyDeviceToHost, stream->stream)
             : cudaMemcpyAsync(remote, host, size, cudaMemcpyHostToDevice, stream->stream);
-    if (failure == cudaSuccess && way == TO_DEVICE)
+    if (failure == cudaSuccess && way == TO_DEVICE) {
         cuda_stream_begin(stream, batch, UNIT_KERNEL, batch->job->stages[batch->stage].name,
                           "kernel");
+        cuda_timing_allow_waits(&stream->timing);
+    }
     return cuda_end_trip(stream, failure, error);
 }
 
 weir_status cuda_wait(struct device *device, weir_batch *batch, weir_error *error)
 {
     struct cuda_stream *stream = cuda_stream_of(device, batch);
-    return cuda_end_trip(stream, cuda_timing_collect(&stream->timing, cuda_stream_wait(stream)),
-                         error);
+    /* A stage that shares our copy of the runtime may have left a refused launch unreported. */
+    cudaError_t failure = cudaGetLastError();
+    if (failure == cudaSuccess)
+        failure = cuda_stream_wait(stream);
+    return cuda_end_trip(stream, cuda_timing_collect(&stream->timing, failure), error);
 }

@@ -75,9 +75,10 @@ void gpu_load_add(struct gpu_load *load, const struct trip *trip, uint64_t end, 
         if (unit->span_count == MAX_SPANS)
             count_spans(unit);
         const struct step named = {.kind = STEP_RUN, .name = step->label.text};
+        const uint64_t begin = MIN(MAX(step->begin, step->queued), step->end);
         unit->spans[unit->span_count++] =
-            (struct span){step->begin, step->end, sums_find(&unit->work, &named)};
-        unit->presence += step->end - step->begin;
+            (struct span){begin, step->end, sums_find(&unit->work, &named)};
+        unit->presence += step->end - begin;
     }
 }
 

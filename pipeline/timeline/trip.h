@@ -18,6 +18,9 @@ struct gpu_step {
     struct label label;
     enum gpu_unit unit;
     uint64_t begin, end;
+    /* When the host had queued all of it, or 0 if the host may wait for the GPU meanwhile. Until
+     * then the GPU may have been idle, while that thread was descheduled. */
+    uint64_t queued;
 };
 
 struct track;

@@ -1,6 +1,7 @@
 /* GPUs that cannot be opened, and what opening one does to the program's threads. */
 #include <string.h>
 
+#include "io/memory.h"
 #include "pipeline/device/gpu_opening.h"
 #include "pipeline/engine.h"
 #include "pipeline/run.h"
@@ -224,6 +225,25 @@ static void the_programs_context_stays(void **state)
     assert_ptr_equal(gpu_save_context(), chosen);
 }
 
+/* As a file that is mapped for reading is. */
+static void read_only_memory_is_pinned(void **state)
+{
+    enum { SIZE = 1 << 20 };
+    uint64_t seed = 4;
+    weir_engine *engine = engine_for(target_of(state), SIZE, &seed);
+    uint8_t *memory = memory_map(SIZE);
+    random_fill(&seed, memory, SIZE);
+    assert_int_equal(mprotect(memory, SIZE, PROT_READ), 0);
+    struct coded coded =
+        encode_bytes(engine, &(weir_match_options){0}, IN_MEMORY, (struct bytes){memory, SIZE, 0});
+    assert_ok(coded.error.status, &coded.error);
+    assert_no_fault(engine);
+    assert_true(coded.output.size > SIZE);
+    free(coded.output.data);
+    weir_engine_destroy(engine);
+    memory_unmap(memory, SIZE);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -233,6 +253,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(tasks_go_on_without_a_full_gpu),
         cmocka_unit_test(auto_reports_the_full_gpu_that_it_wanted),
         TEST_ON("cuda_", the_programs_context_stays, WEIR_BACKEND_CUDA, 0),
+        TEST_ON("cuda_", read_only_memory_is_pinned, WEIR_BACKEND_CUDA, 0),
     };
     return run_chosen_tests(tests, argc, argv);
 }

@@ -63,8 +63,8 @@ static inline void take_step(struct track *track, struct step step, uint64_t beg
 static inline void add_gpu_step(struct trip *trip, enum gpu_unit unit, const char *name,
                                 uint64_t begin, uint64_t end)
 {
-    trip->steps[trip->step_count++] =
-        (struct gpu_step){label_of(name, NULL), unit, begin * MICROSECONDS, end * MICROSECONDS};
+    trip->steps[trip->step_count++] = (struct gpu_step){
+        label_of(name, NULL), unit, .begin = begin * MICROSECONDS, .end = end * MICROSECONDS};
 }
 
 #endif

@@ -179,6 +179,7 @@ struct gpu_model {
     uint64_t burst_period;            /* a batch for each stream comes this often; 0 at once */
     bool kernels_overlap;
     uint64_t loading; /* before the first kernel can start */
+    uint64_t stall;   /* of every tenth trip's thread, as it queues the sort */
 };
 
 /* Each unit serves the streams in turn. A short "sort" waits behind the other streams' kernels. */
@@ -195,7 +196,8 @@ static struct timeline *run_gpu(struct gpu_model model, uint64_t *sampled)
         uint64_t *time = &stream_free[i % model.streams];
         const uint64_t start = MAX(*time, i / model.streams * model.burst_period);
         const uint64_t uploaded = link_free = MAX(link_free, start) + model.upload;
-        const uint64_t sorted = MAX(kernels_free, uploaded) + 1;
+        const uint64_t queued = start + (i % 10 ? 0 : model.stall);
+        const uint64_t sorted = MAX(MAX(kernels_free, uploaded), queued) + 1;
         const uint64_t computed = sorted + model.kernel;
         kernels_free = model.kernels_overlap ? kernels_free : computed;
         *time = computed + model.on_host;
@@ -207,6 +209,7 @@ static struct timeline *run_gpu(struct gpu_model model, uint64_t *sampled)
         *sampled += trip.is_sampled;
         add_gpu_step(&trip, UNIT_UPLOAD, "payload copy", start, uploaded);
         add_gpu_step(&trip, UNIT_KERNEL, "sort", uploaded, sorted);
+        trip.steps[1].queued = queued * MICROSECONDS;
         add_gpu_step(&trip, UNIT_KERNEL, "kernel", sorted, computed);
         simulated_time = computed * MICROSECONDS;
         trip_end(&trip);
@@ -234,6 +237,13 @@ static void the_link_or_the_kernel_limits_a_gpu(void **state)
         assert_gpu_limit((struct gpu_model){8, trips, .upload = 50, .kernel = 80}, "kernel", 0.8,
                          1);
     }
+}
+
+static void a_descheduled_thread_is_not_the_gpus_work(void **state)
+{
+    (void)state;
+    const struct gpu_model model = {8, 5000, 80, 10, .kernels_overlap = true, .stall = 1400};
+    assert_gpu_limit(model, "payload copy", 0.4, 1);
 }
 
 static void kernels_side_by_side_do_not_hide_a_full_link(void **state)
@@ -301,6 +311,7 @@ int main(void)
         cmocka_unit_test(a_job_that_waits_for_another_is_not_the_limit),
         cmocka_unit_test(any_number_of_names_fits),
         cmocka_unit_test(the_link_or_the_kernel_limits_a_gpu),
+        cmocka_unit_test(a_descheduled_thread_is_not_the_gpus_work),
         cmocka_unit_test(kernels_side_by_side_do_not_hide_a_full_link),
         cmocka_unit_test(loading_the_kernels_is_not_multiplied),
         cmocka_unit_test(queueing_is_not_work),
