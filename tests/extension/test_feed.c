@@ -1,6 +1,5 @@
 /* Users' own sources. */
 #include <pcap/dlt.h>
-#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,111 +8,10 @@
 #include "io/memory.h"
 #include "io/source.h"
 #include "tests/extension/support_chain.h"
+#include "tests/extension/support_feed.h"
 #include "tests/support/analyses.h"
 #include "tests/support/judge.h"
 #include "tests/support/rewrite.h"
-
-enum style {
-    STORE,
-    LENT_STORE,
-    SHORT_STORE,
-    FLEETING_STORE,
-    STREAM,
-    LENT_STREAM,
-    FLEETING_STREAM,
-    WAITING_STREAM,
-    STYLES
-};
-
-enum { FEW = 3 };
-
-struct giver {
-    const struct sample *sample;
-    enum style style;
-    size_t end;             /* of the packets that it gives */
-    weir_status end_status; /* that it then returns */
-    bool waits_at_end;
-    uint64_t seed, given;
-    sem_t interrupted;
-};
-
-/* Each call overwrites what this thread's last gave. */
-static void make_fleeting(weir_packet *packets, size_t count)
-{
-    static _Thread_local uint8_t buffers[FEW][1000];
-    for (size_t i = 0; i < count; i++)
-        if (packets[i].data && packets[i].length <= sizeof *buffers)
-            packets[i].data = memcpy(buffers[i], packets[i].data, packets[i].length);
-}
-
-static weir_status give(void *context, uint64_t first, weir_packet *packets, size_t room,
-                        size_t *count, weir_error *error)
-{
-    struct giver *giver = context;
-    const size_t left = giver->end - MIN(first, giver->end);
-    *count = MIN(room, left);
-    if (giver->style == SHORT_STORE || giver->style == FLEETING_STORE)
-        *count = MIN(*count, 1 + first % FEW);
-    if (giver->style >= STREAM) {
-        const size_t burst = random_between(&giver->seed, 1, first % 3 ? 3 : 300);
-        *count = giver->style == FLEETING_STREAM ? MIN(*count, 1) : MIN(*count, burst);
-        if (first != giver->given)
-            return weir_fail(error, WEIR_ERROR_FORMAT, "a stream was read out of order");
-        giver->given += *count;
-    }
-    memcpy(packets, giver->sample->packets + first, *count * sizeof *packets);
-    /* The store's others are in lent memory, so a batch has both kinds. */
-    if (giver->style == FLEETING_STREAM || (giver->style == FLEETING_STORE && first % 16 > 9))
-        make_fleeting(packets, *count);
-    if (left == 0 && giver->waits_at_end)
-        sem_wait(&giver->interrupted);
-    if (giver->end_status != WEIR_OK && *count == left)
-        return weir_fail(error, giver->end_status, "the well is dry");
-    return WEIR_OK;
-}
-
-static void interrupt(void *context)
-{
-    sem_post(&((struct giver *)context)->interrupted);
-}
-
-static struct giver giver;
-
-static weir_feed feed_of(const struct sample *sample, enum style style)
-{
-    giver = (struct giver){sample, style, sample->count, .seed = 3};
-    sem_init(&giver.interrupted, 0, 0);
-    weir_feed feed = sample_feed(sample, (style > STORE && style < STREAM) || style == LENT_STREAM);
-    feed.context = &giver;
-    feed.read = give;
-    feed.interrupt = style == WAITING_STREAM ? interrupt : NULL;
-    if (style >= STREAM)
-        feed.packets = feed.bytes = 0;
-    return feed;
-}
-
-static void assert_prefix(struct collection *found, const struct sample *sample, size_t count)
-{
-    assert_int_equal(count_facts(found->packets), count);
-    for (size_t i = 0; i < count; i++) {
-        const weir_packet packet = sample->packets[i];
-        const struct packet_facts facts = {
-            packet.time,        packet.length,
-            packet.wire_length, checksum_of(packet.data, packet.length),
-            packet.interface,   packet.link_type};
-        assert_memory_equal(&facts_in(found->packets)[i], &facts, sizeof facts);
-    }
-    assert_false(found->was_out_of_order);
-    collection_free(found);
-}
-
-static struct collection forward(weir_feed feed, uint64_t batch_size)
-{
-    weir_source *source = open_feed(feed);
-    const struct collection found = forward_all(source, batch_size);
-    weir_source_close(source);
-    return found;
-}
 
 static void every_style_gives_the_same_results(void **state)
 {
@@ -225,9 +123,9 @@ static void lent_packets_may_lie_in_any_order(void **state)
             sample.packets[i] = packet;
         }
         for (enum style style = 0; style < STYLES; style++) {
-            struct collection found = forward(feed_of(&sample, style), 20000);
+            struct collection found = forward_feed(feed_of(&sample, style), 20000);
             assert_ok(found.status, &found.error);
-            assert_prefix(&found, &sample, sample.count);
+            assert_fed_first(&found, &sample, sample.count);
         }
     }
     sample_free(&sample);
@@ -262,62 +160,14 @@ static void the_filter_and_the_limit_apply(void **state)
             assert_int_equal(found.keep.data[count], passes);
             passed += passes;
         }
-        assert_prefix(&found, &sample, count);
+        assert_fed_first(&found, &sample, count);
 
         /* The first raw packet has no Ethernet address. */
         feed = feed_of(&sample, style);
         feed.filter = "ether host 1:2:3:4:5:6";
-        found = forward(feed, 10000);
+        found = forward_feed(feed, 10000);
         assert_int_equal(found.status, WEIR_ERROR_ARGUMENT);
-        assert_prefix(&found, &sample, 7);
-    }
-    sample_free(&sample);
-}
-
-static void a_failure_or_an_early_end_follows_the_packets_before_it(void **state)
-{
-    (void)state;
-    static const size_t ends[] = {0, 1, 333};
-    struct sample sample = sample_make(4, 500, false);
-    for (enum style style = 0; style < STYLES; style++) {
-        for (size_t i = 0; i < 2 * COUNT_OF(ends); i++) {
-            const weir_feed feed = feed_of(&sample, style);
-            giver.end = ends[i / 2];
-            giver.end_status = i % 2 ? WEIR_ERROR_DAMAGED : WEIR_OK;
-            struct collection found = forward(feed, 5000);
-            const bool falls_short = style < STREAM && giver.end_status == WEIR_OK;
-            assert_int_equal(found.status, falls_short ? WEIR_ERROR_ARGUMENT : giver.end_status);
-            if (falls_short)
-                assert_contains(found.error.message, "of the 500 packets that it states");
-            else if (found.status != WEIR_OK)
-                assert_string_equal(found.error.message, "the well is dry");
-            assert_prefix(&found, &sample, giver.end);
-        }
-    }
-    sample_free(&sample);
-}
-
-static void bad_packets_are_named(void **state)
-{
-    (void)state;
-    struct sample sample = sample_make(5, 500, false);
-    const struct {
-        weir_packet packet;
-        const char *cause;
-    } flaws[] = {
-        {{sample.memory, .length = WEIR_MAX_RECORD + 1}, "16 MiB"},
-        {{.length = 1}, "NULL"},
-        {{sample.memory, .length = 1, .direction = 3}, "direction"},
-    };
-    for (enum style style = 0; style < STYLES; style++) {
-        for (size_t i = 0; i < COUNT_OF(flaws); i++) {
-            sample.packets[300] = flaws[i].packet;
-            struct collection found = forward(feed_of(&sample, style), 5000);
-            assert_int_equal(found.status, WEIR_ERROR_ARGUMENT);
-            assert_contains(found.error.message, "packet 301");
-            assert_contains(found.error.message, flaws[i].cause);
-            assert_prefix(&found, &sample, 300);
-        }
+        assert_fed_first(&found, &sample, 7);
     }
     sample_free(&sample);
 }
@@ -331,92 +181,13 @@ static void odd_packets_are_taken(void **state)
         sample.packets[10] = (weir_packet){0};
         sample.packets[20] =
             (weir_packet){longest, .length = WEIR_MAX_RECORD, .link_type = DLT_RAW};
-        struct collection found = forward(feed_of(&sample, style), 5000);
+        struct collection found = forward_feed(feed_of(&sample, style), 5000);
         assert_ok(found.status, &found.error);
         sample.packets[20].wire_length = WEIR_MAX_RECORD;
         sample.packets[20].link_type = RAW_IP;
-        assert_prefix(&found, &sample, sample.count);
+        assert_fed_first(&found, &sample, sample.count);
     }
     free(longest);
-    sample_free(&sample);
-}
-
-static weir_status overfill(void *context, uint64_t first, weir_packet *packets, size_t room,
-                            size_t *count, weir_error *error)
-{
-    (void)first, (void)packets, (void)error;
-    *count = context ? 0 : room + 1;
-    return context ? WEIR_ERROR_SYSTEM : WEIR_OK;
-}
-
-static void bad_feeds_are_refused(void **state)
-{
-    const weir_feed feeds[] = {
-        {0},
-        {.read = give, .memory_size = 1},
-        {.read = give, .memory = state},
-        {.read = give, .packets = 1},
-        {.read = give, .packets = 1, .bytes = 1, .interrupt = interrupt},
-        {.read = give, .filter = "port port"},
-    };
-    for (size_t i = 0; i < COUNT_OF(feeds); i++) {
-        weir_source *source;
-        weir_error error;
-        assert_int_equal(weir_source_open_feed(&source, &feeds[i], &error), WEIR_ERROR_ARGUMENT);
-        assert_null(source);
-    }
-    struct collection found = forward((weir_feed){.read = overfill}, 5000);
-    assert_contains(found.error.message, "with room for");
-    assert_prefix(&found, NULL, 0);
-    found = forward((weir_feed){state, .read = overfill}, 5000);
-    assert_contains(found.error.message, "gave no reason");
-    assert_prefix(&found, NULL, 0);
-}
-
-struct ender {
-    weir_source *source; /* to stop, or NULL to fail */
-    uint64_t at;
-};
-
-static weir_status end_run(void *context, const weir_results *results, const void *rendered,
-                           size_t rendered_size, weir_error *error)
-{
-    (void)rendered, (void)rendered_size;
-    const struct ender *ender = context;
-    if (results->packets->first_number + results->packets->count <= ender->at)
-        return WEIR_OK;
-    if (!ender->source)
-        return weir_fail(error, WEIR_ERROR_SYSTEM, "the sink is full");
-    weir_source_stop(ender->source);
-    return WEIR_OK;
-}
-
-/* The waiting stream's last packet must reach the sink while its next call waits. */
-static void a_stop_or_a_failed_sink_ends_any_feed(void **state)
-{
-    const struct target target = target_of(state);
-    uint64_t seed = 7;
-    struct sample sample = sample_make(seed, 5000, false);
-    for (size_t i = 0; i < 2 * STYLES; i++) {
-        weir_engine *engine = engine_for(target, 2000, &seed);
-        weir_source *source = open_feed(feed_of(&sample, (enum style)(i / 2)));
-        giver.waits_at_end = giver.style == WAITING_STREAM;
-        giver.end = giver.waits_at_end ? 100 : sample.count;
-        struct ender ender = {i % 2 ? source : NULL, 100};
-        weir_error error;
-        assert_int_equal(
-            weir_engine_run(engine, source, &(weir_sink){&ender, .deliver = end_run}, &error),
-            ender.source ? WEIR_OK : WEIR_ERROR_SYSTEM);
-        const uint64_t packets = weir_engine_counter(engine, WEIR_PACKETS_IN);
-        assert_true(packets < sample.count);
-        assert_no_fault(engine);
-        if (ender.source)
-            assert_true(weir_source_was_stopped_early(source));
-        if (ender.source && giver.style >= STREAM)
-            assert_int_equal(packets, giver.given);
-        weir_source_close(source);
-        weir_engine_destroy(engine);
-    }
     sample_free(&sample);
 }
 
@@ -491,11 +262,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(lent_packets_may_lie_in_any_order),
         cmocka_unit_test(a_feed_that_waits_keeps_to_the_cpu),
         cmocka_unit_test(the_filter_and_the_limit_apply),
-        cmocka_unit_test(a_failure_or_an_early_end_follows_the_packets_before_it),
-        cmocka_unit_test(bad_packets_are_named),
         cmocka_unit_test(odd_packets_are_taken),
-        cmocka_unit_test(bad_feeds_are_refused),
-        TEST_EVERYWHERE(a_stop_or_a_failed_sink_ends_any_feed),
         cmocka_unit_test(writers_take_a_feed),
         cmocka_unit_test(the_analysis_takes_a_feed),
     };
