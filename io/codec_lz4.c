@@ -1,5 +1,6 @@
 #include <endian.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include <lz4.h>
@@ -22,7 +23,9 @@ static struct codec_step lz4_step(void *member, const struct codec_buffers *buff
     size_t produced = buffers->out_size;
     size_t result = LZ4F_decompress(member, buffers->out, &produced, buffers->in, &consumed, NULL);
 
-    /* The stable interface names errors but does not tell them apart. */
+    /* The stable interface tells errors apart only by name. */
+    if (LZ4F_isError(result) && strcmp(LZ4F_getErrorName(result), "ERROR_allocation_failed") == 0)
+        return (struct codec_step){.outcome = CODEC_OUT_OF_MEMORY};
     if (LZ4F_isError(result))
         return (struct codec_step){.outcome = CODEC_DAMAGED, .detail = LZ4F_getErrorName(result)};
     return (struct codec_step){

@@ -55,20 +55,24 @@ static uint64_t number_in(const struct series *series, const char *name)
     return strtoull(digits, NULL, 10);
 }
 
-/* In a folder that cannot be listed, names that are taken show when they are tried. */
-static void find_highest_number(struct series *series)
+/* False with errno set, or the new files would sort before older ones. In a folder that we may not
+ * list, names that are taken show when they are tried, as does a wrong path. */
+static bool find_highest_number(struct series *series)
 {
     char *name = series->name_at > 0 ? strndup(series->path, series->name_at) : strdup(".");
     DIR *folder = name ? opendir(name) : NULL;
     free(name);
     if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+        return errno == EACCES || errno == ENOENT || errno == ENOTDIR;
+    for (const struct dirent *entry; (errno = 0, entry = readdir(folder));) {
         const uint64_t number = number_in(series, entry->d_name);
         if (number > series->number)
             series->number = number;
     }
+    const int cause = errno;
     closedir(folder);
+    errno = cause;
+    return cause == 0;
 }
 
 weir_status series_open(struct series **series, const char *path, uint32_t most_files,
@@ -86,7 +90,10 @@ weir_status series_open(struct series **series, const char *path, uint32_t most_
     memcpy(opened->path, path, size + 1);
     opened->extensions_at =
         extension_before(opened, encoder_is_wanted(path) ? extension_before(opened, size) : size);
-    find_highest_number(opened);
+    if (!find_highest_number(opened)) {
+        free(opened);
+        return weir_fail_errno(error, "cannot list the folder of %s", path);
+    }
     *series = opened;
     return WEIR_OK;
 }
