@@ -58,14 +58,26 @@ static void print_fingerprints(const struct reading *reading, bool is_first)
             count_of(is_first ? packets_admitted(engine) : packets_left(reading), "packet").text);
 }
 
+static void print_notes_left_out(const struct options *options, uint64_t count)
+{
+    fprintf(stderr, "%s left out: ", count_of(count, "pcapng note").text);
+    if (capture_format_of(options) == WEIR_FORMAT_PCAP) {
+        fputs("pcap has no comments, names, statistics or secrets\n", stderr);
+        return;
+    }
+    const bool merges = options->input_count > 1;
+    if (rotates(options))
+        fprintf(stderr, "a rotated file repeats only the latest secrets and names%s",
+                merges ? "; " : "\n");
+    if (merges || !rotates(options))
+        fputs("a merge drops custom blocks that forbid copying, and statistics of no interface\n",
+              stderr);
+}
+
 static void print_written(const struct options *options, const struct written *written)
 {
     if (written->notes_left_out > 0)
-        fprintf(stderr, "%s left out: %s\n", count_of(written->notes_left_out, "pcapng note").text,
-                capture_format_of(options) == WEIR_FORMAT_PCAP
-                    ? "pcap has no comments, names, statistics or secrets"
-                    : "a merge drops custom blocks that forbid copying, and "
-                      "statistics of no interface");
+        print_notes_left_out(options, written->notes_left_out);
     if (rotates(options))
         fprintf(stderr, "%s written\n", count_of(written->files, "file").text);
 }

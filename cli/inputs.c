@@ -42,7 +42,7 @@ size_t standard_input_count(const struct options *options)
 
 bool inputs_can_restart(const struct options *options)
 {
-    return !first_stream(options) && standard_input_count(options) == 0;
+    return standard_input_count(options) == 0 && !first_stream(options);
 }
 
 bool names_dpdk_port(const char *name)

@@ -46,12 +46,13 @@ int main(int argc, char **argv)
     weir_dedup *dedup = NULL;
     weir_source *source = NULL;
     weir_output *output = NULL;
-    weir_error error, later;
+    weir_error error;
 
     bool failed = weir_engine_create(&engine, &error) || weir_dedup_create(&dedup, &error) ||
                   weir_source_open_file(&source, argv[1], NULL, &error) ||
                   weir_output_open(&output, argv[2], inputs, &error) ||
                   run_into(engine, dedup, source, output, &error);
+    weir_error later;
     /* Only a complete output replaces an older file. */
     failed |= weir_output_close(output, !failed, failed ? &later : &error) != WEIR_OK;
     if (failed)
