@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "io/memory.h"
 #include "pipeline/device/cuda_runner_staging.h"
 
 enum {
@@ -25,6 +26,7 @@ struct cuda_runner {
         pthread_mutex_t lock; /* keeps a copy and its event together */
     } links[2];
     atomic_uint errands; /* under way */
+    uint8_t *rings;      /* the lanes' staging memory, or NULL */
     uint32_t lane_count;
     struct lane {
         struct cuda_stream stream; /* for kernels */
@@ -172,6 +174,22 @@ static weir_status run(struct runner *runner, struct errand *errand, weir_error 
     return cuda_end_trip(&lane->stream, failure, error);
 }
 
+static size_t rings_size(const struct cuda_runner *cuda)
+{
+    return (size_t)cuda->lane_count * STAGING_SIZE;
+}
+
+/* At the start and in one call. Calls to pin take turns and some milliseconds each, which would
+ * stall the first tasks long after the CPU could have ended them. */
+static uint8_t *pin_rings(const struct cuda_runner *cuda)
+{
+    uint8_t *rings = memory_map_huge(rings_size(cuda));
+    if (rings && cuda_worked(cudaHostRegister(rings, rings_size(cuda), cudaHostRegisterDefault)))
+        return rings;
+    memory_unmap(rings, rings_size(cuda));
+    return NULL;
+}
+
 static void close_runner(struct runner *runner)
 {
     struct cuda_runner *cuda = (struct cuda_runner *)runner;
@@ -185,7 +203,10 @@ static void close_runner(struct runner *runner)
     for (size_t way = 0; way < 2; way++)
         if (cuda->links[way].stream)
             cudaStreamDestroy(cuda->links[way].stream);
+    if (cuda->rings)
+        cuda_worked(cudaHostUnregister(cuda->rings));
     gpu_restore_context(before);
+    memory_unmap(cuda->rings, rings_size(cuda));
     free(cuda);
 }
 
@@ -196,7 +217,11 @@ static cudaError_t start(struct cuda_runner *cuda)
     RETURN_IF_CUDA_FAILS(cudaSetDevice(cuda->ordinal));
     RETURN_IF_CUDA_FAILS(cudaMemGetInfo(&free_size, &total_size));
     cuda->runner.capacity = free_size / 100 * POOLED_PERCENT;
-    for (struct lane *lane = cuda->lanes; lane < cuda->lanes + cuda->lane_count; lane++) {
+    cuda->rings = pin_rings(cuda);
+    for (size_t i = 0; i < cuda->lane_count; i++) {
+        struct lane *lane = &cuda->lanes[i];
+        RETURN_IF_CUDA_FAILS(
+            staging_open(&lane->staging, cuda->rings ? cuda->rings + i * STAGING_SIZE : NULL));
         RETURN_IF_CUDA_FAILS(cuda_stream_start(&lane->stream, 0));
         RETURN_IF_CUDA_FAILS(cudaEventCreateWithFlags(&lane->handover, cudaEventDisableTiming));
     }

@@ -3,20 +3,18 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { SLOT_SIZE = 1 << 20 };
-
 static uint8_t *memory_of(const struct staging *staging, const struct staging_slot *slot)
 {
-    return (uint8_t *)staging->ring.memory + (size_t)(slot - staging->slots) * SLOT_SIZE;
+    return staging->ring + (size_t)(slot - staging->slots) * SLOT_SIZE;
 }
 
-static cudaError_t open_ring(struct staging *staging)
+cudaError_t staging_open(struct staging *staging, uint8_t *ring)
 {
+    staging->ring = ring;
     for (struct staging_slot *slot = staging->slots; slot < staging->slots + STAGING_SLOTS; slot++)
-        if (!slot->carried)
-            RETURN_IF_CUDA_FAILS(cudaEventCreateWithFlags(
-                &slot->carried, cudaEventBlockingSync | cudaEventDisableTiming));
-    return cuda_reserve(&staging->ring, ON_HOST, (size_t)STAGING_SLOTS * SLOT_SIZE);
+        RETURN_IF_CUDA_FAILS(cudaEventCreateWithFlags(&slot->carried, cudaEventBlockingSync |
+                                                                          cudaEventDisableTiming));
+    return cudaSuccess;
 }
 
 static cudaError_t vacate(const struct staging *staging, struct staging_slot *slot)
@@ -65,7 +63,7 @@ cudaError_t staging_copy(struct staging *staging, cudaStream_t stream, enum copy
         if (cuda_worked(failure) || failure != cudaErrorInvalidValue)
             return failure;
     }
-    if (cuda_worked(open_ring(staging)))
+    if (staging->ring)
         return stage(staging, stream, way, transfer);
     /* With no pinned memory to be had, the driver's own slow staging still works. */
     return queue_copy(stream, way, transfer->host, transfer->remote, transfer->size);
@@ -87,5 +85,4 @@ void staging_close(struct staging *staging)
     for (size_t i = 0; i < STAGING_SLOTS; i++)
         if (staging->slots[i].carried)
             cudaEventDestroy(staging->slots[i].carried);
-    cuda_release(&staging->ring, ON_HOST);
 }

@@ -6,11 +6,11 @@
 #include "pipeline/device/cuda_stream.h"
 #include "pipeline/tasks/runner.h"
 
-enum { STAGING_SLOTS = 4 };
+enum { STAGING_SLOTS = 4, SLOT_SIZE = 1 << 20, STAGING_SIZE = STAGING_SLOTS * SLOT_SIZE };
 
 /* For one stream. Start from {0}. */
 struct staging {
-    struct cuda_buffer ring;
+    uint8_t *ring;
     struct staging_slot {
         cudaEvent_t carried;
         bool is_in_use;
@@ -28,6 +28,8 @@ cudaError_t staging_copy(struct staging *staging, cudaStream_t stream, enum copy
  * only forgets them. */
 cudaError_t staging_drain(struct staging *staging, cudaError_t failure);
 
+/* `ring` is STAGING_SIZE bytes of pinned memory, or NULL if there was none to be had. */
+cudaError_t staging_open(struct staging *staging, uint8_t *ring);
 void staging_close(struct staging *staging);
 
 #endif
