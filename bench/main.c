@@ -4,12 +4,58 @@
 
 #include "bench/objects.h"
 
-static bool is_wanted(const char *section, int count, const char *const *names)
+/* Those that run the command come first, because a child's peak memory starts from its parent's. */
+static const struct section {
+    const char *name;
+    void (*run_command)(const char *weir);
+    void (*run)(void);
+    bool shares_objects, needs_gpu;
+} sections[] = {
+    {"breadth", .run_command = bench_breadth},
+    {"command", .run_command = bench_command},
+    {"dedup-command", .run_command = bench_dedup_command},
+    {"auto", .run_command = bench_auto},
+    {"codec-command", .run_command = bench_codec_command, .shares_objects = true},
+    {"codec-library", .run = bench_codec_library, .shares_objects = true},
+    {"anchors", .run = bench_anchors, .shares_objects = true},
+    {"density", .run = bench_density, .shares_objects = true},
+    {"calls", .run_command = bench_calls},
+    {"link", .run = bench_link},
+    {"dedup-library", .run = bench_dedup_library},
+    {"cpu", .run = bench_cpu},
+    {"hybrid", .run = bench_hybrid},
+    {"ready-tasks", .run = bench_ready_tasks},
+    {"fake-tasks", .run = bench_tasks_fake},
+#ifdef WEIR_WITH_CUDA
+    {"tasks", .run = bench_cuda_tasks, .needs_gpu = true},
+    {"kernel", .run = bench_cuda_kernel, .needs_gpu = true},
+    {"streams", .run = bench_cuda_streams, .needs_gpu = true},
+#endif
+    {"veth", .run_command = bench_veth},
+};
+enum { SECTIONS = sizeof sections / sizeof *sections };
+
+static void choose(const char *name, bool *is_chosen)
 {
-    for (int i = 0; i < count; i++)
-        if (strcmp(names[i], section) == 0)
-            return true;
-    return count == 0;
+    for (size_t i = 0; i < SECTIONS; i++)
+        if (strcmp(sections[i].name, name) == 0) {
+            is_chosen[i] = true;
+            return;
+        }
+    fputs("usage: bench WEIR", stderr);
+    for (size_t i = 0; i < SECTIONS; i++)
+        fprintf(stderr, " [%s]", sections[i].name);
+    die("%s", "");
+}
+
+static void run_section(const struct section *section, const char *weir)
+{
+    if (!section->shares_objects)
+        object_capture_remove();
+    if (section->run_command)
+        section->run_command(weir);
+    else if (!section->needs_gpu || has_gpu())
+        section->run();
 }
 
 static void print_device(void *context, const weir_device_info *device)
@@ -20,67 +66,14 @@ static void print_device(void *context, const weir_device_info *device)
 
 int main(int argc, char **argv)
 {
-    static const char *const sections[] = {
-        "breadth",       "calls",       "command",    "dedup-command", "codec-command",
-        "codec-library", "anchors",     "density",    "link",          "dedup-library",
-        "cpu",           "kernel",      "streams",    "hybrid",        "auto",
-        "tasks",         "ready-tasks", "fake-tasks", "veth"};
-    const int known = sizeof sections / sizeof *sections;
-    const int count = argc - 2;
-    const char *const *names = (const char *const *)argv + 2;
-    bool is_understood = count >= 0;
-    for (int i = 0; i < count; i++)
-        is_understood &= is_wanted(names[i], known, sections);
-    if (!is_understood) {
-        fputs("usage: bench WEIR", stderr);
-        for (int i = 0; i < known; i++)
-            fprintf(stderr, " [%s]", sections[i]);
-        fputc('\n', stderr);
-        return 1;
-    }
-
-    /* First, because a child's peak memory starts from its parent's. */
-    if (is_wanted("breadth", count, names))
-        bench_breadth(argv[1]);
-    if (is_wanted("command", count, names))
-        bench_command(argv[1]);
-    if (is_wanted("dedup-command", count, names))
-        bench_dedup_command(argv[1]);
-    if (is_wanted("auto", count, names))
-        bench_auto(argv[1]);
-    if (is_wanted("codec-command", count, names))
-        bench_codec_command(argv[1]);
-    if (is_wanted("codec-library", count, names))
-        bench_codec_library();
-    if (is_wanted("anchors", count, names))
-        bench_anchors();
-    if (is_wanted("density", count, names))
-        bench_density();
-    object_capture_remove();
-    if (is_wanted("calls", count, names))
-        bench_calls(argv[1]);
-    if (is_wanted("link", count, names))
-        bench_link();
-    if (is_wanted("dedup-library", count, names))
-        bench_dedup_library();
-    if (is_wanted("cpu", count, names))
-        bench_cpu();
-    if (is_wanted("hybrid", count, names))
-        bench_hybrid();
-    if (is_wanted("ready-tasks", count, names))
-        bench_ready_tasks();
-    if (is_wanted("fake-tasks", count, names))
-        bench_tasks_fake();
-#ifdef WEIR_WITH_CUDA
-    if (is_wanted("tasks", count, names) && has_gpu())
-        bench_cuda_tasks();
-    if (is_wanted("kernel", count, names) && has_gpu())
-        bench_cuda_kernel();
-    if (is_wanted("streams", count, names) && has_gpu())
-        bench_cuda_streams();
-#endif
-    if (is_wanted("veth", count, names))
-        bench_veth(argv[1]);
+    bool is_chosen[SECTIONS] = {0};
+    if (argc < 2)
+        choose("", is_chosen);
+    for (int i = 2; i < argc; i++)
+        choose(argv[i], is_chosen);
+    for (size_t i = 0; i < SECTIONS; i++)
+        if (is_chosen[i] || argc == 2)
+            run_section(&sections[i], argv[1]);
     print_heading("Measured on %u cores%s", core_count(),
                   has_gpu() ? "" : ", without the GPU figures");
     weir_list_devices(print_device, NULL);

@@ -122,6 +122,8 @@ static weir_status check_step(const struct codec *codec, const struct codec_step
 
 weir_status decoder_run(struct decoder *decoder, struct codec_buffers *buffers, weir_error *error)
 {
+    /* A step without input would wait for one thread, while the others lack work. */
+    const bool feeds_threads = decoder->threads > 1 && !buffers->is_last;
     while (buffers->out_size > 0) {
         if (!decoder->member) {
             skip_padding(decoder, buffers);
@@ -137,7 +139,7 @@ weir_status decoder_run(struct decoder *decoder, struct codec_buffers *buffers, 
             return status;
         if (step.outcome == CODEC_MEMBER_ENDED)
             decoder_release(decoder);
-        else if (step.produced == 0 && buffers->in_size == 0)
+        else if (buffers->in_size == 0 && (step.produced == 0 || feeds_threads))
             return WEIR_OK;
     }
     return WEIR_OK;

@@ -9,7 +9,7 @@
 
 enum { TINY_SIZE = 10000, LARGE_FACTOR = 10 };
 
-enum origin { GENERATED, OBJECTS, CORPUS };
+enum origin { GENERATED, OBJECTS, MERGED_CORPUS, JOINED_CORPUS };
 enum scale { USUAL, TINY, LARGE };
 enum copies { A_TENTH, NO_COPIES, ALL_COPIES };
 
@@ -35,7 +35,8 @@ static const struct recipe {
     {"all-copies", .copies = ALL_COPIES},
     {"no-copies", .copies = NO_COPIES},
     {"objects", .origin = OBJECTS},
-    {"real", .origin = CORPUS},
+    {"real", .origin = MERGED_CORPUS},
+    {"real-joined", .origin = JOINED_CORPUS},
     {"10KB", .scale = TINY},
     {"10x", .scale = LARGE},
 };
@@ -75,16 +76,20 @@ static weir_trace_totals generate_objects(const struct making *making)
     return generate_object_capture(making->input.path, &options);
 }
 
-/* Each capture is looped equally often, and becomes a section of one pcapng. Small ones add few
- * bytes, and some span so many years that they cannot loop. */
+/* Each capture is looped equally often. Small ones add few bytes, and some span so many years that
+ * they cannot loop. They are then merged by time, or joined end to end, so that time goes back. */
 static weir_trace_totals loop_corpus(const struct making *making)
 {
+    const char *combine = making->recipe->origin == MERGED_CORPUS
+                              ? "$copy $(printf ' -r %s' $parts) -w $whole"
+                              : "cat $parts >$whole";
     child_finish(
-        child_shell("set -- $(find \"$WEIR_CORPUS\"/captures -name '*.pcap*' -size +40k | sort); "
-                    "passes=$((%ju / $(cat \"$@\" | wc -c))); for capture; do "
-                    "'%s' run -q --stages none -r \"$capture\" --loop $passes --preload "
-                    "--format pcapng -w - || exit; done >'%s'",
-                    (uintmax_t)making->size, making->weir, making->input.path),
+        child_shell("set -e; copy='%s run -q --stages none --format pcapng'; whole=%s; "
+                    "set -- $(find $WEIR_CORPUS/captures -name '*.pcap*' -size +40k | sort); "
+                    "passes=$((%ju / $(cat $@ | wc -c))); trap 'rm -f $parts' EXIT; "
+                    "for capture; do part=$whole.${capture##*/}.part; parts=\"$parts $part\"; "
+                    "$copy -r $capture --loop $passes --preload -w $part; done; %s",
+                    making->weir, making->input.path, (uintmax_t)making->size, combine),
         false);
     const struct child counted = child_run((const char *[]){
         making->weir, "run", "--stages=none", "-qr", making->input.path, "--stats-json=-", NULL});
@@ -97,13 +102,16 @@ static weir_trace_totals loop_corpus(const struct making *making)
 static void *make(void *context)
 {
     static weir_trace_totals (*const makers[])(const struct making *) = {
-        [GENERATED] = generate_packets, [OBJECTS] = generate_objects, [CORPUS] = loop_corpus};
+        [GENERATED] = generate_packets,
+        [OBJECTS] = generate_objects,
+        [MERGED_CORPUS] = loop_corpus,
+        [JOINED_CORPUS] = loop_corpus};
     struct making *making = context;
     const weir_trace_totals totals = makers[making->recipe->origin](making);
     making->input.file_bytes = totals.file_bytes;
     making->input.packets = totals.packets;
     making->input.duplicates = totals.duplicates;
-    making->input.knows_duplicates = making->recipe->origin != CORPUS;
+    making->input.knows_duplicates = making->recipe->origin < MERGED_CORPUS;
     return NULL;
 }
 
@@ -121,7 +129,8 @@ static void start_making(struct making *making, const char *weir, const struct r
 
 static bool is_wanted(const struct recipe *recipe)
 {
-    return is_input_chosen(recipe->name) && (recipe->origin != CORPUS || getenv("WEIR_CORPUS"));
+    return is_input_chosen(recipe->name) &&
+           (recipe->origin < MERGED_CORPUS || getenv("WEIR_CORPUS"));
 }
 
 /* Making an input takes longer than measuring on it, so several are made at once. */

@@ -15,7 +15,7 @@ struct breadth_input {
 uint64_t usual_input_size(void);
 
 /* Makes each chosen input, of about `size` bytes unless its name says otherwise, visits it and
- * removes it. Nothing else runs during a visit. "real" needs WEIR_CORPUS. */
+ * removes it. Nothing else runs during a visit. The real ones need WEIR_CORPUS. */
 void visit_inputs(const char *weir, uint64_t size,
                   void (*visit)(void *context, const struct breadth_input *input), void *context);
 
