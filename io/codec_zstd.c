@@ -22,6 +22,8 @@ static enum codec_outcome zstd_outcome(size_t result)
         return CODEC_WINDOW_TOO_LARGE;
     case ZSTD_error_memory_allocation:
         return CODEC_OUT_OF_MEMORY;
+    case ZSTD_error_dictionary_wrong:
+        return CODEC_UNSUPPORTED;
     default:
         return CODEC_DAMAGED;
     }
@@ -32,12 +34,13 @@ static struct codec_step zstd_step(void *member, const struct codec_buffers *buf
     ZSTD_inBuffer in = {.src = buffers->in, .size = buffers->in_size};
     ZSTD_outBuffer out = {.dst = buffers->out, .size = buffers->out_size};
     size_t result = ZSTD_decompressStream(member, &out, &in);
+    const enum codec_outcome outcome = zstd_outcome(result);
     return (struct codec_step){
-        .outcome = zstd_outcome(result),
+        .outcome = outcome,
         .consumed = in.pos,
         .produced = out.pos,
         .wanted = result,
-        .detail = ZSTD_getErrorName(result),
+        .detail = outcome == CODEC_UNSUPPORTED ? "a dictionary" : ZSTD_getErrorName(result),
     };
 }
 

@@ -2,6 +2,7 @@
 #include <weir/generate.h>
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "io/generate_file.h"
 
@@ -64,11 +65,6 @@ weir_status weir_trace_check(const weir_trace_options *options, weir_error *erro
     return trace_check(&plan, broken_rule(options), error);
 }
 
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static uint32_t choose_payload_size(struct generator *generator)
 {
     static const uint32_t imix[12] = {64, 64, 64, 64, 64, 64, 64, 594, 594, 594, 594, 1514};
@@ -90,11 +86,11 @@ static const struct trace_packet *recent_original(const struct generator *genera
 static struct trace_packet choose_duplicate(struct generator *generator, uint64_t scheduled_time)
 {
     const struct trace_packet *newest = recent_original(generator, 0);
-    uint32_t age = trace_below(&generator->dice, smaller(generator->originals, RECENT_PACKETS));
+    uint32_t age = trace_below(&generator->dice, MIN(generator->originals, RECENT_PACKETS));
     struct trace_packet copy = *recent_original(generator, age);
     if (newest->time - copy.time > MAX_COPY_REACH)
         copy = *newest;
-    copy.time = smaller(scheduled_time, newest->time + MAX_COPY_DELAY);
+    copy.time = MIN(scheduled_time, newest->time + MAX_COPY_DELAY);
     copy.routed = trace_happens(&generator->dice, 0.5);
     return copy;
 }
@@ -111,7 +107,7 @@ static void join_flow(struct generator *generator, struct trace_packet *packet)
 
 static enum trace_novelty choose_content(struct generator *generator, struct trace_packet *packet)
 {
-    uint64_t reach = smaller(generator->content_used, REPEAT_REACH);
+    uint64_t reach = MIN(generator->content_used, REPEAT_REACH);
     if (reach >= packet->payload_size &&
         trace_happens(&generator->dice, generator->options.repeats)) {
         packet->position = generator->content_used - reach +

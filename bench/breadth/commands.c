@@ -70,22 +70,24 @@ static void set_limit(const struct trial *trial, struct row *row)
 static void measure(struct trial *trial, const char *backend, bool asks_for_gpu)
 {
     struct row row = {trial->job->name, trial->input->name, .backend = backend};
-    const bool decodes = strcmp(trial->job->name, "decode") == 0;
+    const char *bytes_key = trial->job->bytes_key;
+    const bool has_choice = !trial->job->is_for_cpu;
     double seconds[MAX_RUNS];
     size_t runs = 0;
     for (double spent = 0; runs < MAX_RUNS && spent < ENOUGH; runs++) {
         const struct child child =
-            child_shell("%s -q --stats-json - --backend %s", trial->job->command, backend);
+            child_shell("%s -q --stats-json - %s%s", trial->job->command,
+                        has_choice ? "--backend=" : "", has_choice ? backend : "");
         check(trial, child.stats);
-        row.bytes = stats_count(child.stats, decodes ? "bytes_out" : "input_bytes");
+        row.bytes = stats_count(child.stats, bytes_key ? bytes_key : "input_bytes");
         row.packets = stats_count(child.stats, "packets_in");
         row.peak_mebibytes = fmax(row.peak_mebibytes, child.peak_mebibytes);
         spent += child.seconds;
         seconds[runs] = child_finish(child, asks_for_gpu);
         remove_files("OUT");
     }
-    if (decodes && row.bytes != trial->input->file_bytes)
-        die("%s did not decode whole", trial->input->name);
+    if (bytes_key && row.bytes != trial->input->file_bytes)
+        die("%s on %s gave the wrong size", row.job, row.input);
     row.seconds = median_of(seconds, runs);
     set_limit(trial, &row);
     print_row(&row);

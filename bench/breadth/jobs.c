@@ -7,13 +7,13 @@
 #define READS(suffix, packets, tool)                                                               \
     {                                                                                              \
         "read-" suffix, "text", COPY "-c " packets " -w - | " tool " >$MADE",                      \
-            "$WEIR dedup -r $MADE", {"decompressor", tool " -qt <$MADE"}, true, true               \
+            "$WEIR dedup -r $MADE", .peer = {"decompressor", tool " -qt <$MADE"}, true, true       \
     }
 #define WRITES(suffix, packets, tool)                                                              \
     {                                                                                              \
         "write-" suffix, "text", COPY "-c " packets " -w $MADE",                                   \
-            "$WEIR dedup -r $MADE -w $OUT." suffix, {"compressor", tool " <$MADE >$OUT"}, true,    \
-            true                                                                                   \
+            "$WEIR dedup -r $MADE -w $OUT." suffix, .peer = {"compressor", tool " <$MADE >$OUT"},  \
+                                                    true, true                                     \
     }
 
 const struct job jobs[] = {
@@ -23,7 +23,10 @@ const struct job jobs[] = {
     {"analyze", .command = "$WEIR analyze -r $IN"},
     {"encode", .command = "$WEIR encode -r $IN -w /dev/null"},
     {"decode", .prepare = "$WEIR encode -q -r $IN -w $MADE",
-     .command = "$WEIR decode -r $MADE -w /dev/null", .is_for_cpu = true},
+     .command = "$WEIR decode -r $MADE -w /dev/null", .is_for_cpu = true, .bytes_key = "bytes_out"},
+    {"generate", "mixed",
+     .command = "$WEIR generate --size $(wc -c <$IN)B --duplicates 10% -w $OUT",
+     .peer = {"cp", "cp $IN $OUT"}, true, true, "output_bytes"},
 
     {"hits-text", "mixed,64B", .command = "$WEIR fingerprint -r $IN -w /dev/null"},
     {"hits-binary", "mixed,64B",

@@ -19,6 +19,8 @@ struct job {
     struct peer peer; /* without one, the limit is reading the file, or the link for `cuda` */
     bool is_for_cpu;  /* the back end makes no difference */
     bool reads_other_packets;
+    const char
+        *bytes_key; /* in the statistics, if it is not input_bytes; it must be the input's size */
 };
 
 extern const struct job jobs[];

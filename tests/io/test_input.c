@@ -412,6 +412,15 @@ static void test_windows_stop_at_256_mib(void **state)
     assert_contains(error.message, "more than 256 MiB");
 }
 
+static void test_a_missing_dictionary_is_no_damage(void **state)
+{
+    (void)state;
+    /* Magic, a dictionary ID of one byte, the least window, the ID, one empty block. */
+    const uint8_t zstd[] = {0x28, 0xb5, 0x2f, 0xfd, 1, 0, 7, 1, 0, 0};
+    assert_reads(open_bytes(zstd, sizeof zstd), 0, WEIR_ERROR_FORMAT);
+    assert_contains(error.message, "needs a dictionary");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -427,6 +436,7 @@ int main(void)
         cmocka_unit_test_setup(test_a_cut_gives_all_that_can_be_decoded, reseed),
         cmocka_unit_test_setup(test_flipped_bytes_never_pass, reseed),
         cmocka_unit_test_setup(test_windows_stop_at_256_mib, reseed),
+        cmocka_unit_test_setup(test_a_missing_dictionary_is_no_damage, reseed),
     };
     return cmocka_run_group_tests(tests, make_samples, free_samples);
 }
