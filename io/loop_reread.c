@@ -1,15 +1,28 @@
 /* Loops captures by reading them again, in their reader's own blocks. A plain file is filled in
  * parallel, across the ends of passes too. Anything else is opened anew for each pass. */
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "io/file_source.h"
 #include "io/loop.h"
 
+struct opening {
+    weir_source *reader;
+    uint64_t first; /* the sequence of its first block */
+};
+
 struct rereading {
     struct loop loop;
-    weir_source *reader;
+    bool rewinds; /* it is one plain file */
     uint64_t pass;
-    uint64_t blocks_sealed, packets_sealed; /* in this pass */
+    uint64_t blocks_sealed;
+    uint64_t packets_sealed; /* in this pass */
+
+    /* Blocks that were begun before a merge's end was known go to its reader, and stay empty. */
+    pthread_mutex_t lock;
+    struct opening latest, ended;
+    uint64_t blocks_begun;
 
     char **paths;
     size_t count;
@@ -19,15 +32,26 @@ struct rereading {
 /* Of a plain file. The last is the one that meets its end, and may be empty. */
 static uint64_t blocks_in_pass(const struct rereading *rereading)
 {
-    return rereading->reader->size / rereading->loop.source.batch_size + 1;
+    return rereading->latest.reader->size / rereading->loop.source.batch_size + 1;
+}
+
+static struct opening opening_for(struct rereading *rereading, uint64_t sequence)
+{
+    if (rereading->rewinds)
+        return (struct opening){rereading->latest.reader,
+                                sequence - sequence % blocks_in_pass(rereading)};
+    pthread_mutex_lock(&rereading->lock);
+    rereading->blocks_begun = MAX(rereading->blocks_begun, sequence + 1);
+    const struct opening opening =
+        sequence < rereading->latest.first ? rereading->ended : rereading->latest;
+    pthread_mutex_unlock(&rereading->lock);
+    return opening;
 }
 
 static void fill(weir_source *source, struct block *block, uint64_t sequence)
 {
-    const struct rereading *rereading = (struct rereading *)source;
-    rereading->reader->ops->fill(rereading->reader, block,
-                                 source->is_sequential ? rereading->blocks_sealed
-                                                       : sequence % blocks_in_pass(rereading));
+    const struct opening opening = opening_for((struct rereading *)source, sequence);
+    opening.reader->ops->fill(opening.reader, block, sequence - opening.first);
 }
 
 static weir_status fail_as_changed(weir_error *error)
@@ -37,14 +61,20 @@ static weir_status fail_as_changed(weir_error *error)
 
 static weir_status reopen(struct rereading *rereading, weir_error *error)
 {
-    weir_source_close(rereading->reader);
-    if (weir_source_open_files(&rereading->reader, (const char *const *)rereading->paths,
-                               rereading->count, rereading->filter, error))
+    weir_source *reader;
+    if (weir_source_open_files(&reader, (const char *const *)rereading->paths, rereading->count,
+                               rereading->filter, error))
         return error->status;
-    return memcmp(rereading->reader->capture_header, rereading->loop.header, CAPTURE_HEADER_SIZE) ==
-                   0
-               ? WEIR_OK
-               : fail_as_changed(error);
+    if (memcmp(reader->capture_header, rereading->loop.header, CAPTURE_HEADER_SIZE) != 0 ||
+        (reader->is_sequential && !rereading->loop.source.is_sequential)) {
+        weir_source_close(reader);
+        return fail_as_changed(error);
+    }
+    pthread_mutex_lock(&rereading->lock);
+    rereading->ended = rereading->latest;
+    rereading->latest = (struct opening){reader, rereading->blocks_begun};
+    pthread_mutex_unlock(&rereading->lock);
+    return WEIR_OK;
 }
 
 static weir_status end_pass(struct rereading *rereading, struct block *block, weir_error *error)
@@ -57,10 +87,10 @@ static weir_status end_pass(struct rereading *rereading, struct block *block, we
     if (++rereading->pass == loop->passes)
         return loop_end(loop, error);
     block->is_last = false;
-    rereading->blocks_sealed = rereading->packets_sealed = 0;
-    if (loop->source.is_sequential)
+    rereading->packets_sealed = 0;
+    if (!rereading->rewinds)
         return reopen(rereading, error);
-    file_source_rewind(rereading->reader);
+    file_source_rewind(rereading->latest.reader);
     return WEIR_OK;
 }
 
@@ -71,11 +101,10 @@ static void shift_times(struct block *block, uint64_t shift)
         time[i] = shifted_time(time[i], shift);
 }
 
-static weir_status seal(weir_source *source, struct block *block, weir_error *error)
+static weir_status seal_in_pass(struct rereading *rereading, struct block *block, weir_error *error)
 {
-    struct rereading *rereading = (struct rereading *)source;
-    const weir_status status = rereading->reader->ops->seal(rereading->reader, block, error);
-    rereading->blocks_sealed++;
+    weir_source *reader = rereading->latest.reader;
+    const weir_status status = reader->ops->seal(reader, block, error);
     rereading->packets_sealed += block->packets.count;
     if (rereading->pass > 0) {
         shift_times(block, rereading->pass * rereading->loop.period);
@@ -85,16 +114,32 @@ static weir_status seal(weir_source *source, struct block *block, weir_error *er
     }
     if (status != WEIR_OK)
         return status;
-    if (!source->is_sequential &&
-        block->is_last != (rereading->blocks_sealed == blocks_in_pass(rereading)))
+    if (rereading->rewinds &&
+        block->is_last != (rereading->blocks_sealed % blocks_in_pass(rereading) == 0))
         return fail_as_changed(error);
     return block->is_last ? end_pass(rereading, block, error) : WEIR_OK;
+}
+
+static weir_status seal(weir_source *source, struct block *block, weir_error *error)
+{
+    struct rereading *rereading = (struct rereading *)source;
+    weir_status status = WEIR_OK;
+    if (rereading->blocks_sealed++ < rereading->latest.first)
+        *block = (struct block){0};
+    else
+        status = seal_in_pass(rereading, block, error);
+    if (rereading->blocks_sealed == rereading->latest.first) {
+        weir_source_close(rereading->ended.reader);
+        rereading->ended.reader = NULL;
+    }
+    return status;
 }
 
 static void free_rereading(struct loop *loop)
 {
     struct rereading *rereading = (struct rereading *)loop;
-    weir_source_close(rereading->reader);
+    weir_source_close(rereading->latest.reader);
+    weir_source_close(rereading->ended.reader);
     for (size_t i = 0; i < rereading->count; i++)
         free(rereading->paths[i]);
     free(rereading->paths);
@@ -119,12 +164,12 @@ weir_status loop_reread(weir_source **source, struct loop_inputs inputs,
     struct rereading *rereading = calloc(1, sizeof *rereading);
     if (!rereading)
         return weir_fail_errno(error, "cannot loop the input");
-    if (weir_source_open_files(&rereading->reader, inputs.paths, inputs.count, inputs.filter,
+    if (weir_source_open_files(&rereading->latest.reader, inputs.paths, inputs.count, inputs.filter,
                                error)) {
         free(rereading);
         return error->status;
     }
-    const weir_source *reader = rereading->reader;
+    const weir_source *reader = rereading->latest.reader;
     struct source_ops ops = *reader->ops;
     ops.fill = fill;
     ops.seal = seal;
@@ -135,7 +180,9 @@ weir_status loop_reread(weir_source **source, struct loop_inputs inputs,
         weir_source_close(opened);
         return error->status;
     }
-    opened->is_sequential = reader->is_sequential || inputs.count > 1;
+    pthread_mutex_init(&rereading->lock, NULL);
+    rereading->rewinds = inputs.count == 1 && !reader->is_sequential;
+    opened->is_sequential = reader->is_sequential;
     if (__builtin_mul_overflow(reader->size, options->passes, &opened->size) ||
         opened->size >= INT64_MAX)
         opened->size = 0;
