@@ -4,8 +4,13 @@ bool merge_input_enter(struct merge_input *input)
 {
     if (!merge_file_take(&input->file, &input->chunk))
         return false;
-    input->at = input->chunk ? input->chunk->block->data_begin : 0;
-    input->packet = 0;
+    if (input->chunk) {
+        const struct block *block = input->chunk->block;
+        input->packets = block->packets;
+        input->data_end = block->data_end;
+        input->at = block->data_begin;
+        input->packet = 0;
+    }
     return true;
 }
 

@@ -9,23 +9,22 @@ struct merge_input {
     struct chunk *chunk; /* which has the next record; NULL between chunks */
     uint32_t at, packet; /* the next record and the next packet, in that chunk */
     bool is_placed;      /* its turn in the heap is that of its next packet */
+    bool is_due;
+    /* Of the chunk's block. Among many inputs, each pointer to follow is a miss in the cache. */
+    uint32_t data_end;
+    weir_packets packets;
     struct pcapng_member pcapng;
     struct merge_file file;
 };
 
-static inline const weir_packets *packets_of(const struct merge_input *input)
-{
-    return &input->chunk->block->packets;
-}
-
 static inline uint32_t record_end(const struct merge_input *input, uint32_t packet)
 {
-    return capture_record_end(&input->pcapng.capture, packets_of(input), packet);
+    return capture_record_end(&input->pcapng.capture, &input->packets, packet);
 }
 
 static inline bool is_at_packet(const struct merge_input *input)
 {
-    const weir_packets *packets = packets_of(input);
+    const weir_packets *packets = &input->packets;
     return input->packet < packets->count &&
            input->at == capture_record_begin(&input->pcapng.capture, packets, input->packet);
 }

@@ -68,6 +68,7 @@ static void note_failure(struct merge_order *order, const weir_error *failure)
 static void retire(struct merge_order *order, struct merge_file *file)
 {
     heap_pop(&order->heap);
+    order->due_count--;
     /* Damage beyond a stop is no concern of this run, though reading ahead may have met it. */
     if (merge_file_leave(file))
         order->source->was_stopped_early |= order->source->is_stopped;
@@ -105,11 +106,25 @@ static enum outcome take_packets(struct merge_order *order, struct merge_plan *p
     return GOES_ON;
 }
 
+/* The next input has long been out of the cache, if there are many. */
+static inline __attribute__((always_inline)) void prefetch_second(const struct heap *heap)
+{
+    const struct merge_input *input = heap->turns[earlier_child(heap, 0)].input;
+    if (!input->chunk)
+        return;
+    __builtin_prefetch(input->chunk);
+    __builtin_prefetch(input->packets.time + input->packet);
+    __builtin_prefetch(input->packets.offset + input->packet);
+    __builtin_prefetch(input->packets.length + input->packet);
+}
+
 /* Moves the input on top a little further. */
 static enum outcome step(struct merge_order *order, struct merge_plan *plan)
 {
     struct merge_input *input = order->heap.turns->input;
-    if (!input->file.is_due) {
+    if (!input->is_due) {
+        input->is_due = true;
+        order->due_count++;
         merge_file_make_due(&input->file);
         plan->input_bytes += capture_is_pcap(&input->pcapng.capture) ? CAPTURE_HEADER_SIZE : 0;
     }
@@ -119,8 +134,10 @@ static enum outcome step(struct merge_order *order, struct merge_plan *plan)
         merge_take_other(order, plan);
         return GOES_ON;
     }
+    if (order->due_count > MAX_WEAVE)
+        prefetch_second(&order->heap);
     const int64_t deadline = heap_deadline(&order->heap);
-    const int64_t time = packets_of(input)->time[input->packet];
+    const int64_t time = input->packets.time[input->packet];
     if (time <= deadline)
         return take_packets(order, plan, deadline);
     if (input->is_placed) {

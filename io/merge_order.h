@@ -11,6 +11,7 @@ struct merge_order {
     size_t input_count;
     struct heap heap; /* of the inputs that have not ended; in their order until the first plan */
     uint64_t wanted;  /* packets that may still pass the filter */
+    size_t due_count; /* inputs that have been on top, and have not ended */
     bool has_started;
     weir_error failure; /* the first, unless its status is WEIR_OK */
 

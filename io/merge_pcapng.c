@@ -264,9 +264,9 @@ void pcapng_merge_add_other(struct pcapng_merge *merge, struct byte_buffer *out,
     out->has_failed |= merge->has_failed;
 }
 
-static bool needs_swapping(const struct byte_buffer *out, const struct pcapng_member *member)
+static bool has_other_order(const struct byte_buffer *out, const struct pcapng_member *member)
 {
-    return !capture_is_pcap(&member->capture) && member->capture.is_swapped != out->is_swapped;
+    return member->capture.is_swapped != out->is_swapped;
 }
 
 static struct recast recast_for(const struct byte_buffer *out, const struct pcapng_member *member,
@@ -283,8 +283,10 @@ struct recast pcapng_merge_admit(struct pcapng_merge *merge, struct byte_buffer 
                                  uint32_t i)
 {
     struct known *description = interface_at(member, packets->interface[i]);
+    if (has_other_order(out, member) && frame_has_byte_order(packets, i))
+        add_section(merge, out, member->capture.is_swapped);
     describe(merge, out, description, packets->time[i] == WEIR_NO_TIME);
-    if (!needs_swapping(out, member))
+    if (capture_is_pcap(&member->capture) || !has_other_order(out, member))
         return recast_for(out, member, packets->interface[i]);
     add_block(merge, out, pcapng_packet_block(packets, i), description);
     return (struct recast){.way = ALREADY_ADDED};
@@ -294,7 +296,7 @@ bool pcapng_merge_admits_all(const struct pcapng_merge *merge, const struct byte
                              const struct pcapng_member *member, struct recast *recast)
 {
     const uint32_t count = interface_count(member);
-    if (count == 0 || count > MAX_INTERFACES_CHECKED || needs_swapping(out, member))
+    if (count == 0 || count > MAX_INTERFACES_CHECKED || has_other_order(out, member))
         return false;
     for (uint32_t i = 0; i < count; i++) {
         const struct known *description = interface_at(member, i);

@@ -1,5 +1,7 @@
 #include "io/merge_plan.h"
 
+enum { STRANDS_AHEAD = 4 };
+
 struct destination {
     struct byte_buffer *out;
     struct columns columns;
@@ -80,6 +82,23 @@ static void add_weave(struct destination *to, const struct strand *planned)
     add_packets(to, strands, strands->end);
 }
 
+/* Where many inputs take turns, each strand is a packet or two in a chunk that no cache holds.
+ * It is inlined, since GCC drops a call that only prefetches. */
+static inline __attribute__((always_inline)) void prefetch_after(const struct strand *strand)
+{
+    __builtin_prefetch(strand[STRANDS_AHEAD].packets);
+    __builtin_prefetch(&strand[STRANDS_AHEAD].packets->direction);
+    const weir_packets *later = strand[2].packets;
+    const uint32_t i = strand[2].first;
+    const void *cells[] = {later->time + i,        later->offset + i,    later->length + i,
+                           later->wire_length + i, later->interface + i, later->link_type + i,
+                           later->direction + i,   later->keep + i};
+    for (size_t column = 0; column < sizeof cells / sizeof *cells; column++)
+        __builtin_prefetch(cells[column]);
+    const weir_packets *next = strand[1].packets;
+    __builtin_prefetch(next->data + next->offset[strand[1].first]);
+}
+
 static void add_made(struct byte_buffer *out, const struct merge_plan *plan, size_t *done,
                      size_t end)
 {
@@ -93,10 +112,12 @@ uint32_t merge_plan_carry_out(const struct merge_plan *plan, struct byte_buffer 
 {
     struct destination to = {out, *columns, 0};
     const struct strand *strands = (const struct strand *)plan->strands.data;
+    const size_t count = plan->strands.size / sizeof *strands;
     size_t made = 0;
     out->has_failed |= plan->made.has_failed || plan->strands.has_failed;
-    for (size_t i = 0; i < plan->strands.size / sizeof *strands && !out->has_failed;
-         i += strands[i].width) {
+    for (size_t i = 0; i < count && !out->has_failed; i += strands[i].width) {
+        if (i + STRANDS_AHEAD < count)
+            prefetch_after(&strands[i]);
         add_made(out, plan, &made, strands[i].made_end);
         add_weave(&to, &strands[i]);
     }

@@ -14,7 +14,7 @@ static void pass_records(struct merge_plan *plan, struct merge_input *input, uin
 {
     plan->input_bytes += end - input->at;
     input->at = end;
-    if (end < input->chunk->block->data_end)
+    if (end < input->data_end)
         return;
     if (input->chunk != plan->whole)
         STAILQ_INSERT_TAIL(&plan->spent, input->chunk, link);
@@ -25,7 +25,7 @@ static void pass_packets(struct merge_order *order, struct merge_plan *plan,
                          struct merge_input *input, uint32_t end)
 {
     for (uint32_t i = input->packet; order->source->has_limit && i < end; i++)
-        order->wanted -= packets_of(input)->keep[i] != 0;
+        order->wanted -= input->packets.keep[i] != 0;
     input->packet = end;
     input->is_placed = false;
     pass_records(plan, input, record_end(input, end - 1));
@@ -49,7 +49,7 @@ static void add_strand(struct merge_order *order, struct merge_plan *plan, struc
 {
     struct merge_input *input = share.input;
     const struct strand strand = {
-        .packets = packets_of(input),
+        .packets = &input->chunk->block->packets,
         .capture = &input->pcapng.capture,
         .first = input->packet,
         .end = share.end,
@@ -67,7 +67,7 @@ void merge_take_other(struct merge_order *order, struct merge_plan *plan)
 {
     struct merge_input *input = order->heap.turns->input;
     const struct pcapng_block other =
-        pcapng_block_at(packets_of(input)->data + input->at, input->pcapng.capture.is_swapped);
+        pcapng_block_at(input->packets.data + input->at, input->pcapng.capture.is_swapped);
     pcapng_merge_add_other(&order->pcapng, &plan->made, &input->pcapng, other);
     pass_records(plan, input, input->at + other.size);
 }
@@ -78,7 +78,7 @@ void merge_take_packet(struct merge_order *order, struct merge_plan *plan)
     struct share share = {input, input->packet + 1, {.way = AS_IT_IS}};
     if (order->makes_pcapng)
         share.recast = pcapng_merge_admit(&order->pcapng, &plan->made, &input->pcapng,
-                                          packets_of(input), input->packet);
+                                          &input->packets, input->packet);
     add_strand(order, plan, share, 1);
 }
 
@@ -94,7 +94,7 @@ bool merge_take_chunk(struct merge_order *order, struct merge_plan *plan, int64_
 {
     struct merge_input *input = order->heap.turns->input;
     struct chunk *chunk = input->chunk;
-    const uint32_t count = packets_of(input)->count;
+    const uint32_t count = input->packets.count;
     struct recast recast;
     /* Larger batches are for a GPU, which needs them in the pool's pinned memory. */
     if (input->packet > 0 || chunk->size != plan->batch_size || !chunk->has_only_packets ||
@@ -114,7 +114,7 @@ static bool measure_share(const struct merge_order *order, const struct merge_pl
                           struct share *share, size_t width)
 {
     const struct merge_input *input = share->input;
-    if (!input->chunk || !input->file.is_due || input->packet == packets_of(input)->count ||
+    if (!input->chunk || !input->is_due || input->packet == input->packets.count ||
         chunk_find_unusual(input->chunk, input->packet, input->packet + 1) == input->packet ||
         !admits_all(order, plan, input, &share->recast))
         return false;
@@ -138,8 +138,7 @@ static uint32_t gather_shares(struct merge_order *order, const struct merge_plan
     while (heap->size > 0 && is_before(*heap->turns, *cut)) {
         struct share share = {.input = heap->turns->input};
         if (width == most || !measure_share(order, plan, &share, most) ||
-            (width > 0 &&
-             heap->turns->time != packets_of(share.input)->time[share.input->packet])) {
+            (width > 0 && heap->turns->time != share.input->packets.time[share.input->packet])) {
             *cut = *heap->turns;
             break;
         }
@@ -160,7 +159,7 @@ bool merge_take_weave(struct merge_order *order, struct merge_plan *plan)
 {
     /* Among many inputs each would give too little, so only one that is on a run goes ahead. */
     const struct merge_input *top = order->heap.turns->input;
-    const size_t due = top->file.reading->due_count;
+    const size_t due = order->due_count;
     if (due > MAX_WEAVE && top->is_placed)
         return false;
     struct share shares[MAX_WEAVE];
@@ -178,7 +177,7 @@ bool merge_take_weave(struct merge_order *order, struct merge_plan *plan)
             chunk_find_later(input->chunk, input->packet, share->end, last_time_before(cut, input));
         add_strand(order, plan, *share, width);
         input->is_placed = true;
-        heap_push(&order->heap, (struct turn){packets_of(input)->time[input->packet], input});
+        heap_push(&order->heap, (struct turn){input->packets.time[input->packet], input});
     }
     return width > 0;
 }

@@ -1,4 +1,5 @@
 /* A merge gives every packet of every input, in order of time, as records of one capture. */
+#include <pcap/dlt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/merge_reading.h"
 #include "io/records.h"
 #include "tests/support/compress.h"
 #include "tests/support/random_captures.h"
@@ -174,6 +176,77 @@ static void merges_any_captures_alike_in_every_shape(void **state)
         free(all.data);
         rewritten_free(&second);
         finish(&first);
+    }
+}
+
+/* Long enough for several chunks. Times go back a little, and now and then stray by about as much
+ * as makes them doubtful. Gives the last. */
+static int64_t make_long_input(uint64_t *seed, size_t input, int64_t time, uint32_t count)
+{
+    const uint32_t stride = random_between(seed, 2, 40);
+    int64_t stray = 0;
+    for (uint32_t n = 0, strays_left = 0; n < count; n++) {
+        time += ((int64_t)random_between(seed, 0, stride) - 1) * MICROSECOND;
+        if (random_between(seed, 0, 2000) == 0) {
+            strays_left = random_between(seed, 1, 7);
+            stray = ((int64_t)random_between(seed, 0, 90000) - 30000) * MICROSECOND;
+        }
+        add_at(input, time + (strays_left > 0 ? stray : 0), random_between(seed, 16, 200));
+        strays_left -= strays_left > 0;
+    }
+    return time;
+}
+
+/* A batch with room for one packet takes no short cut, so it shows what the others must give. */
+static void weaves_and_whole_chunks_keep_the_order_of_single_packets(void **state)
+{
+    (void)state;
+    uint64_t seed = 9;
+    for (uint32_t round = 0; round < 12; round++) {
+        const size_t count = (size_t[]){2, 3, 20}[round % 3];
+        const bool is_rotated = round % 4 == 0;
+        int64_t end = START;
+        for (size_t i = 0; i < count; i++) {
+            start_capture(&inputs[i], round % 2 ? random_between(&seed, 0, 7) : round / 2 + 1);
+            end = make_long_input(&seed, i, is_rotated ? end : START, 24000 / (uint32_t)count);
+            save_input(i, round > 6 && i % 2 ? "lz4" : NULL);
+        }
+        struct rewrite_options options = {.shape.batch_size = 16, .format = WEIR_FORMAT_AS_INPUT};
+        struct rewritten singly = rewrite_all(names, count, options);
+        assert_ok(singly.seen.status, &singly.seen.error);
+        options.shape.batch_size = LARGE_CHUNK;
+        options.fills_ahead = true;
+        struct rewritten woven = rewrite_all(names, count, options);
+        assert_bytes_equal(woven.file, singly.file);
+
+        weir_source *source;
+        weir_error error;
+        assert_ok(weir_source_open_files(&source, names, count, "len > 20", &error), &error);
+        struct collection parallel = forward_all(source, round % 5 == 1 ? 16384 : LARGE_CHUNK);
+        assert_bytes_equal(parallel.packets, singly.seen.packets);
+        weir_source_close(source);
+        collection_free(&parallel);
+        rewritten_free(&woven);
+        finish(&singly);
+    }
+}
+
+/* A CAN frame's identifier is in the byte order of its section. */
+static void frames_with_a_byte_order_keep_it(void **state)
+{
+    (void)state;
+    uint64_t seed = 10;
+    for (uint32_t is_can = 0; is_can <= 1; is_can++) {
+        const uint8_t cooked[36] = {[15] = is_can ? 0x0c : 0x04};
+        for (size_t i = 0; i < 2; i++) {
+            put_pcap_header(&inputs[i], PCAP_MICROSECONDS, i, DLT_LINUX_SLL);
+            for (int64_t n = 0; n < 20; n++)
+                add_packet_at(&inputs[i], START + (int64_t)i * NANOSECONDS, cooked, sizeof cooked);
+        }
+        struct rewritten result = merge(2, plain_rewrite(&seed));
+        assert_merged(&result, 2, WEIR_OK);
+        assert_int_equal(count_text(result.file, "\x1a\x2b\x3c\x4d"), is_can);
+        finish(&result);
     }
 }
 
@@ -455,6 +528,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(merges_by_time_in_any_shape),
         cmocka_unit_test(merges_any_captures_alike_in_every_shape),
+        cmocka_unit_test(weaves_and_whole_chunks_keep_the_order_of_single_packets),
+        cmocka_unit_test(frames_with_a_byte_order_keep_it),
         cmocka_unit_test(like_pcaps_make_a_pcap_with_the_largest_snap_length),
         cmocka_unit_test(wrong_and_missing_times_disturb_nothing),
         cmocka_unit_test(a_few_times_that_are_a_little_ahead_hold_nothing_up),
