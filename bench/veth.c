@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-enum { PACKETS = 2 * MILLION, RUNS = 3, PACED_RATE = 10000, PACED_SECONDS = 10 };
+enum { JUMBO = 9000, RUNS = 3, PACED_RATE = 10000, PACED_SECONDS = 10 };
 
 /* Unlike child_run's, it runs beside others, and what it prints is kept from the terminal. */
 struct program {
@@ -56,6 +57,15 @@ static json_t *finish(struct program program)
     return stats;
 }
 
+/* Of the programs that have ended. */
+static double processor_seconds(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+}
+
 static void run(const char *const *words)
 {
     json_decref(finish(start(words)));
@@ -76,7 +86,7 @@ static void add_link(void)
     for (const char *const *end = WORDS("far", "near"); *end; end++) {
         if (access("/proc/sys/net/ipv6", F_OK) == 0)
             run(WORDS("ip", "link", "set", "dev", *end, "addrgenmode", "none"));
-        run(WORDS("ip", "link", "set", "dev", *end, "up"));
+        run(WORDS("ip", "link", "set", "dev", *end, "mtu", "9000", "up"));
     }
 }
 
@@ -89,18 +99,26 @@ static uint64_t packets_across(void)
     return packets;
 }
 
-/* The pauses let it open the link, and read the last block. */
+struct cost {
+    double seconds, processor_seconds;
+};
+
+/* The pauses let it open the link, and read the last block. The seconds are the sender's, and the
+ * processor's are the receiver's. */
 static json_t *listen_during(const char *const *receiver, const char *const *sender,
-                             double *sender_seconds)
+                             struct cost *cost)
 {
     const struct program program = start(receiver);
     sleep(1);
     const double begin = seconds_now();
     run(sender);
-    *sender_seconds = seconds_now() - begin;
+    cost->seconds = seconds_now() - begin;
     sleep(2);
+    const double before = processor_seconds();
     kill(program.id, SIGINT);
-    return finish(program);
+    json_t *stats = finish(program);
+    cost->processor_seconds = processor_seconds() - before;
+    return stats;
 }
 
 struct extent {
@@ -127,72 +145,78 @@ static struct extent extent_of(const char *path)
 }
 
 /* With the kernel buffer that weir has. */
-static struct extent tcpdump_during(const char *const *sender, double *sender_seconds)
+static struct extent tcpdump_during(const char *const *sender, struct cost *cost)
 {
     const char *out = scratch_path(SCRATCH_OUTPUT);
     listen_during(WORDS("tcpdump", "-Z", "root", "-B", "65536", "--nano", "-i", "near", "-w", out),
-                  sender, sender_seconds);
+                  sender, cost);
     return extent_of(out);
 }
 
-static void bench_loss(const char *weir, const char *const *sender, uint64_t copies)
+static void print_costs(const char *what, struct cost own, const char *peer_name, struct cost peer,
+                        uint64_t packets)
 {
-    double seconds;
+    const double millions = (double)packets / MILLION;
+    print_figure(what, millions / own.seconds, "Mpps", peer_name, millions / peer.seconds);
+    print_figure("  processor time for a packet", own.processor_seconds / millions, "us", "",
+                 peer.processor_seconds / millions);
+}
+
+static void bench_capture(const char *weir, const char *const *sender, weir_trace_totals sent)
+{
+    struct cost own;
     const char *out = scratch_path(SCRATCH_OUTPUT);
     json_t *stats = listen_during(
-        WORDS(weir, "dedup", "-q", "-i", "near", "-w", out, "--stats-json", "-"), sender, &seconds);
+        WORDS(weir, "dedup", "-q", "-i", "near", "-w", out, "--stats-json", "-"), sender, &own);
     const uint64_t lost = stats_count(stats, "capture_drops") + stats_count(stats, "buffer_drops");
     const uint64_t duplicates = stats_count(stats, "duplicates");
-    if (extent_of(out).packets + duplicates + lost != PACKETS)
+    if (extent_of(out).packets + duplicates + lost != sent.packets)
         die("wrong result: the packets written, removed and lost are not those sent");
     if (lost == 0)
-        require_duplicates(duplicates, stats_count(stats, "evicted"), copies);
+        require_duplicates(duplicates, stats_count(stats, "evicted"), sent.duplicates);
     json_decref(stats);
 
-    double peer_seconds;
-    const uint64_t peer_lost = PACKETS - tcpdump_during(sender, &peer_seconds).packets;
-    print_figure("tcpreplay to weir dedup -w", PACKETS / seconds / 1e6, "Mpps", "to tcpdump -w",
-                 PACKETS / peer_seconds / 1e6);
-    printf("  %-42s %8" PRIu64 "      | %-28s %8" PRIu64 "\n", "packets lost", lost, "by tcpdump",
+    struct cost peer;
+    const uint64_t peer_lost = sent.packets - tcpdump_during(sender, &peer).packets;
+    print_costs("tcpreplay to weir dedup -w", own, "to tcpdump -w", peer, sent.packets);
+    printf("  %-42s %8" PRIu64 "      | %-28s %8" PRIu64 "\n", "  packets lost", lost, "",
            peer_lost);
 }
 
-static double time_sender(void *words)
+/* The mean of a few runs. */
+static struct cost cost_of_sending(const char *const *words, uint64_t packets)
 {
-    const uint64_t before = packets_across();
-    const double begin = seconds_now();
-    run(words);
-    const double seconds = seconds_now() - begin;
-    if (packets_across() - before != PACKETS)
-        die("wrong result: %s did not send every packet once", *(const char *const *)words);
-    return seconds;
+    struct cost cost = {0};
+    for (int i = 0; i < RUNS; i++) {
+        const uint64_t before = packets_across();
+        const struct cost begin = {seconds_now(), processor_seconds()};
+        run(words);
+        cost.seconds += (seconds_now() - begin.seconds) / RUNS;
+        cost.processor_seconds += (processor_seconds() - begin.processor_seconds) / RUNS;
+        if (packets_across() - before != packets)
+            die("wrong result: %s did not send every packet once", words[0]);
+    }
+    return cost;
 }
 
-static double sender_rate(const char *const *words)
+static void bench_top_speed(const char *weir, const char *sizes, weir_trace_options options)
 {
-    return PACKETS / median_seconds(time_sender, (void *)words, RUNS) / 1e6;
-}
-
-static void bench_top_speed(const char *weir, const char *sizes, uint64_t frame_size)
-{
-    print_heading("A veth pair at top speed, 2 million packets of %s", sizes);
+    print_heading("A veth pair at top speed, %" PRIu64 " packets of %s", options.packets, sizes);
     const char *path = scratch_path(SCRATCH_INPUT);
-    const weir_trace_options options = trace_with_copies(frame_size, PACKETS, MILLION);
     const weir_trace_totals totals = generate_capture(path, &options);
     const char *const *tcpreplay =
         WORDS("tcpreplay", "--quiet", "--no-flow-stats", "--topspeed", "-i", "far", path);
-    bench_loss(weir, tcpreplay, totals.duplicates);
-    const double rate =
-        sender_rate(WORDS(weir, "replay", "-q", "-r", path, "--tx", "far", "--top-speed"));
-    print_figure("weir replay --top-speed", rate, "Mpps", "tcpreplay --topspeed",
-                 sender_rate(tcpreplay));
+    bench_capture(weir, tcpreplay, totals);
+    const struct cost own = cost_of_sending(
+        WORDS(weir, "replay", "-q", "-r", path, "--tx", "far", "--top-speed"), totals.packets);
+    print_costs("weir replay --top-speed", own, "tcpreplay --topspeed",
+                cost_of_sending(tcpreplay, totals.packets), totals.packets);
 }
 
 /* In microseconds, by the times at which the first and last packets arrive. */
 static double end_time_error(const char *const *sender, struct extent recorded)
 {
-    double seconds;
-    const struct extent seen = tcpdump_during(sender, &seconds);
+    const struct extent seen = tcpdump_during(sender, &(struct cost){0});
     if (seen.packets != recorded.packets)
         die("wrong result: %" PRIu64 " packets came from %s", seen.packets, sender[0]);
     return fabs(seen.seconds - recorded.seconds) * 1e6;
@@ -221,8 +245,11 @@ void bench_veth(const char *weir)
     const int home = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
     if (home >= 0 && unshare(CLONE_NEWNET) == 0) {
         add_link();
-        bench_top_speed(weir, "64 bytes", 64);
-        bench_top_speed(weir, "mixed sizes", MIXED_SIZES);
+        weir_trace_options imix = trace_with_copies(MIXED_SIZES, 2 * MILLION, MILLION);
+        imix.sizes = WEIR_SIZES_IMIX;
+        bench_top_speed(weir, "64 bytes", trace_with_copies(64, 2 * MILLION, MILLION));
+        bench_top_speed(weir, "IMIX", imix);
+        bench_top_speed(weir, "9,000 bytes", trace_with_copies(JUMBO, MILLION / 10, MILLION));
         bench_pace(weir);
         if (setns(home, CLONE_NEWNET) != 0)
             die("cannot leave the network namespace");
