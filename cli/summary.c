@@ -83,7 +83,8 @@ void print_summary(const struct reading *reading, double seconds)
         fprintf(stderr, "%s\n", sum_of(&reading->account, &reading->meters).text);
     if (can_lose || option_is_set(options, OPTION_LOOP) || option_is_set(options, OPTION_PRELOAD))
         print_rates(reading);
-    print_speed(reading, seconds);
+    /* Opening a port takes a while in which no packet moves. */
+    print_speed(reading, can_lose ? traffic_moved(reading).seconds : seconds);
     print_device_shares(reading->engine);
 }
 

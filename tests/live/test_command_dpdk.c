@@ -25,7 +25,7 @@ static struct port port_of(const char *device, const char *key, const char *path
 static struct outcome run_with_dpdk(const char *const *arguments)
 {
     struct outcome outcome = run_command(arguments);
-    if (strstr(outcome.err, "install libdpdk-dev"))
+    if (strstr(outcome.err, "with libdpdk-dev"))
         skip_because("weir was built without DPDK");
     return outcome;
 }
@@ -114,6 +114,18 @@ static void the_engine_leaves_a_core_to_the_queue(void **state)
     assert_int_equal(stats_number(stats, "threads"), 3);
 }
 
+static void the_summarys_time_leaves_out_the_start_of_dpdk(void **state)
+{
+    (void)state;
+    struct port in = port_of("net_pcap0", "rx_pcap", SAMPLE_TRACE);
+    struct outcome outcome = run_with_dpdk(ARGS("dedup", "-i", in.name, EAL, BOUNDED_WITH_STATS));
+    const double seconds = json_real_value(json_object_get(stats_of(outcome), "run_seconds"));
+    char time[32];
+    snprintf(time, sizeof time, seconds < 1 ? ": %.1f ms, " : ": %.2f s, ",
+             seconds < 1 ? seconds * 1000 : seconds);
+    assert_contains(outcome.err, time);
+}
+
 static void a_bad_device_is_named_and_no_file_is_made(void **state)
 {
     (void)state;
@@ -134,6 +146,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(cuda_fingerprints_equal_the_file),
         cmocka_unit_test(replay_sends_on_a_port),
         cmocka_unit_test(the_engine_leaves_a_core_to_the_queue),
+        cmocka_unit_test(the_summarys_time_leaves_out_the_start_of_dpdk),
         cmocka_unit_test(a_bad_device_is_named_and_no_file_is_made),
     };
     choose_tests(argc, argv);
