@@ -1,6 +1,7 @@
 /* Turns a cut into a block: the packets' columns in order of time, over frames left in the lanes.
  */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "io/columns.h"
 #include "io/live/live.h"
@@ -47,7 +48,7 @@ void live_destroy_block(struct block *block)
 
 static void add_extent(struct live_block *block, uint32_t begin, uint32_t size)
 {
-    size = (size + COPY_ALIGNMENT - 1) / COPY_ALIGNMENT * COPY_ALIGNMENT;
+    size = howmany(size, COPY_ALIGNMENT) * COPY_ALIGNMENT;
     block->extents[block->block.extent_count++] = (struct data_range){begin, begin + size};
     block->block.data_end += size;
 }
@@ -62,7 +63,7 @@ static struct placing place_range(struct live_block *block, const struct lane *l
     const struct placing placing = {in_arena, block->block.data_end - begin, first};
     if (range.begin.run == range.end.run)
         return placing;
-    add_extent(block, in_arena + begin, (end < lane->size ? end : lane->size) - begin);
+    add_extent(block, in_arena + begin, MIN(end, lane->size) - begin);
     if (end > lane->size)
         add_extent(block, in_arena, end - lane->size);
     return placing;

@@ -1,5 +1,6 @@
 /* Decides where batches end. */
 #include <poll.h>
+#include <sys/param.h>
 
 #include "io/live/live.h"
 
@@ -41,7 +42,7 @@ static void take_survey(const struct live *live, struct survey *survey)
         step_over(&end, run_at(&queue->rings, left->end.run - 1));
         survey->weight += weight_of(end) - weight_of(left->begin);
         const uint64_t deadline = deadline_of(queue, run_at(&queue->rings, left->begin.run));
-        survey->deadline = deadline < survey->deadline ? deadline : survey->deadline;
+        survey->deadline = MIN(deadline, survey->deadline);
     }
 }
 

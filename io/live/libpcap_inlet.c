@@ -123,11 +123,11 @@ static weir_status check_forwardable(const struct libpcap_inlet *self, weir_erro
 static weir_status open_rings(struct libpcap_inlet *self, weir_error *error)
 {
     weir_status status = WEIR_OK;
-    int group = NO_GROUP;
+    struct ring_groups groups = {NO_GROUP, NO_GROUP};
     for (uint32_t queue = 0; status == WEIR_OK && queue < self->ring_count; queue++) {
         status = ring_open(&self->rings[queue], &self->settings, error);
         if (status == WEIR_OK && self->ring_count > 1)
-            status = ring_join(&self->rings[queue], &group, error);
+            status = ring_join(&self->rings[queue], &groups, error);
     }
     return status;
 }

@@ -13,10 +13,12 @@
 #include <unistd.h>
 
 #include "io/clock.h"
+#include "io/link_type.h"
 #include "io/live/libpcap.h"
 #include "io/live/netdev.h"
+#include "io/live/packet_socket.h"
 
-enum { TAG_SIZE = 4, SEND_BUFFER = 4 << 20, LINK_NEWS_LIFE = 10000000, LINKTYPE_RAW = 101 };
+enum { TAG_SIZE = 4, SEND_BUFFER = 4 << 20, LINK_NEWS_LIFE = 10000000 };
 
 struct libpcap_outlet {
     struct outlet outlet;
@@ -106,7 +108,7 @@ static weir_status find_link_type(const struct netdev *device, uint16_t *link_ty
         *link_type = DLT_EN10MB;
         return WEIR_OK;
     case ARPHRD_NONE:
-        *link_type = LINKTYPE_RAW;
+        *link_type = link_type_of_dlt(DLT_RAW);
         return WEIR_OK;
     default:
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
@@ -130,10 +132,8 @@ static weir_status open_socket(struct libpcap_outlet *self, weir_error *error)
         return weir_fail_errno(error, "cannot send on %s", self->device.name);
 
     /* Frames count against this until they have left, and the default would not fill a NIC's ring.
-     * Without CAP_NET_ADMIN the system's limit applies. */
-    const int size = SEND_BUFFER;
-    if (setsockopt(self->socket, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof size) != 0)
-        setsockopt(self->socket, SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
+     */
+    packet_socket_enlarge(self->socket, SO_SNDBUF, SEND_BUFFER);
     return WEIR_OK;
 }
 

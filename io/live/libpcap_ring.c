@@ -1,10 +1,9 @@
 #include "io/live/libpcap_ring.h"
 
-#include <linux/filter.h>
-#include <linux/if_packet.h>
-#include <net/if_arp.h>
+#include <linux/if_ether.h>
 #include <string.h>
-#include <sys/socket.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #include "io/clock.h"
 #include "io/live/netdev.h"
@@ -15,17 +14,9 @@ enum { RING_SIZE = 64 << 20 };
 enum { LAST_BLOCK_PATIENCE = 2 * SECOND };
 
 /* Not through pcap_setfilter, which would also apply it to the packets that are in the ring. */
-static bool set_kernel_filter(const struct ring *ring, struct sock_filter *code, size_t size)
+static bool admit(const struct ring *ring, enum admission admission)
 {
-    const struct sock_fprog program = {(unsigned short)(size / sizeof *code), code};
-    return setsockopt(pcap_fileno(ring->handle), SOL_SOCKET, SO_ATTACH_FILTER, &program,
-                      sizeof program) == 0;
-}
-
-static bool take_nothing(const struct ring *ring)
-{
-    struct sock_filter code[] = {BPF_STMT(BPF_RET | BPF_K, 0)};
-    return set_kernel_filter(ring, code, sizeof code);
+    return packet_socket_admit(pcap_fileno(ring->handle), admission);
 }
 
 static weir_status fail_to_activate(const struct ring *ring, int result, weir_error *error)
@@ -45,6 +36,7 @@ weir_status ring_open(struct ring *ring, const struct ring_settings *settings, w
 {
     char cause[PCAP_ERRBUF_SIZE];
     ring->settings = settings;
+    ring->sizes.socket = -1;
     pcap_t *handle = ring->handle = pcap_create(settings->name, cause);
     if (!handle)
         return weir_fail(error, WEIR_ERROR_SYSTEM, "cannot capture on %s: %s", settings->name,
@@ -65,49 +57,34 @@ weir_status ring_open(struct ring *ring, const struct ring_settings *settings, w
         result = pcap_set_datalink(handle, DLT_LINUX_SLL2);
     if (result < 0)
         return fail_to_activate(ring, result, error);
-    if (!take_nothing(ring))
+    if (!admit(ring, ADMIT_NONE))
         return weir_fail_errno(error, "cannot set a socket filter on %s", settings->name);
+    if (settings->forwards && pcap_datalink(handle) == DLT_EN10MB &&
+        !segment_sizes_open(&ring->sizes, handle, settings->mtu))
+        return weir_fail_errno(error, "cannot watch the offloads of %s", settings->name);
     return WEIR_OK;
 }
 
 void ring_close(struct ring *ring)
 {
-    if (ring->handle)
-        pcap_close(ring->handle);
+    if (!ring->handle)
+        return;
+    pcap_close(ring->handle);
+    if (ring->sizes.socket >= 0)
+        close(ring->sizes.socket);
 }
 
-weir_status ring_join(struct ring *ring, int *group, weir_error *error)
+weir_status ring_join(struct ring *ring, struct ring_groups *groups, weir_error *error)
 {
-    /* The kernel picks an unused id for the first member. */
-    const int request = *group == NO_GROUP
-                            ? (PACKET_FANOUT_HASH | PACKET_FANOUT_FLAG_UNIQUEID) << 16
-                            : PACKET_FANOUT_HASH << 16 | *group;
-    const int socket = pcap_fileno(ring->handle);
-    int joined = 0;
-    socklen_t size = sizeof joined;
-    if (setsockopt(socket, SOL_PACKET, PACKET_FANOUT, &request, sizeof request) != 0 ||
-        getsockopt(socket, SOL_PACKET, PACKET_FANOUT, &joined, &size) != 0)
+    if (!packet_socket_join(pcap_fileno(ring->handle), &groups->frames) ||
+        (ring->sizes.socket >= 0 && !packet_socket_join(ring->sizes.socket, &groups->sizes)))
         return weir_fail_errno(error, "cannot spread %s over several queues", ring->settings->name);
-    *group = joined & UINT16_MAX;
     return WEIR_OK;
 }
 
-/* Loopback and CAN devices show each packet as it leaves and again as it arrives. libpcap would
- * skip the first, but by then it has taken room in the ring, or been counted as a drop.
- * PACKET_IGNORE_OUTGOING will not serve, since a fan-out group does not heed it. */
 weir_status ring_admit(struct ring *ring, weir_error *error)
 {
-    struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)(SKF_AD_OFF + SKF_AD_PKTTYPE)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PACKET_OUTGOING, 0, 4),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)(SKF_AD_OFF + SKF_AD_HATYPE)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARPHRD_LOOPBACK, 3, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARPHRD_CAN, 2, 0),
-        BPF_STMT(BPF_RET | BPF_K, ring->settings->forwards ? 0 : MAX_LIVE_FRAME),
-        BPF_STMT(BPF_RET | BPF_K, MAX_LIVE_FRAME),
-        BPF_STMT(BPF_RET | BPF_K, 0),
-    };
-    if (!set_kernel_filter(ring, code, sizeof code))
+    if (!admit(ring, ring->settings->forwards ? ADMIT_INCOMING : ADMIT_BOTH_WAYS))
         return weir_fail_errno(error, "cannot set a socket filter on %s", ring->settings->name);
     return WEIR_OK;
 }
@@ -116,13 +93,9 @@ weir_status ring_admit(struct ring *ring, weir_error *error)
  * read two files of /sys each time. */
 uint64_t ring_count_drops(struct ring *ring)
 {
-    struct tpacket_stats counts;
-    socklen_t size = sizeof counts;
-    if (getsockopt(pcap_fileno(ring->handle), SOL_PACKET, PACKET_STATISTICS, &counts, &size) == 0) {
-        ring->stored += counts.tp_packets - counts.tp_drops;
-        ring->drops += counts.tp_drops;
-    }
-    return ring->drops;
+    const struct tpacket_stats since = packet_socket_count(pcap_fileno(ring->handle));
+    ring->stored += since.tp_packets - since.tp_drops;
+    return ring->drops += since.tp_drops;
 }
 
 void ring_begin(struct ring *ring, int64_t start)
@@ -131,6 +104,30 @@ void ring_begin(struct ring *ring, int64_t start)
     ring->drops = 0;
     ring->start = start;
     ring->maybe_early = ring->stored;
+}
+
+/* The kernel's record comes a fixed distance before the frame, or 4 bytes more where libpcap has
+ * not put back a tag. */
+static const void *record_before(const uint8_t *frame, size_t record_size)
+{
+    enum { LINK_ROOM = 16, RECORD_ALIGNMENT = 8 };
+    const size_t to_address = roundup(record_size, (size_t)TPACKET_ALIGNMENT);
+    const size_t to_network_header =
+        roundup(to_address + sizeof(struct sockaddr_ll) + LINK_ROOM, (size_t)TPACKET_ALIGNMENT);
+    const uint8_t *near = frame + ETH_HLEN - to_network_header;
+    return near - (uintptr_t)near % RECORD_ALIGNMENT;
+}
+
+/* libpcap does not pass the flag on. The time proves that the record was found. */
+static bool is_unfinished(const struct ring *ring, const struct pcap_pkthdr *header,
+                          const uint8_t *frame)
+{
+    if (ring->settings->timeout_ms != 0) {
+        const struct tpacket3_hdr *record = record_before(frame, sizeof *record);
+        return record->tp_status & TP_STATUS_CSUMNOTREADY && record->tp_nsec == header->ts.tv_usec;
+    }
+    const struct tpacket2_hdr *record = record_before(frame, sizeof *record);
+    return record->tp_status & TP_STATUS_CSUMNOTREADY && record->tp_nsec == header->ts.tv_usec;
 }
 
 static void take_packet(u_char *context, const struct pcap_pkthdr *header, const u_char *frame)
@@ -143,23 +140,24 @@ static void take_packet(u_char *context, const struct pcap_pkthdr *header, const
         if (time < ring->start)
             return;
     }
-    const struct ring_settings *settings = ring->settings;
-    const bool is_unfinished =
-        settings->forwards && checksum_is_unfinished(header, frame, settings->timeout_ms != 0);
-    if (is_unfinished && header->caplen > settings->mtu &&
-        segmenter_take(&ring->segmenter, time, frame, header->caplen, settings->mtu)) {
+    struct nest nest;
+    const bool is_offloaded = ring->settings->forwards && is_unfinished(ring, header, frame) &&
+                              offload_find(frame, header->caplen, &nest);
+    if (is_offloaded &&
+        segmenter_take(&ring->segmenter, time, frame, &nest,
+                       segment_size_of(&ring->sizes, frame, &nest), ring->settings->mtu)) {
         pcap_breakloop(ring->handle); /* its segments come before the next packet */
         return;
     }
     uint8_t *copy = lane_add(ring->lane, time, header->caplen, header->len, WEIR_NO_DIRECTION);
     memcpy(copy, frame, header->caplen);
-    if (is_unfinished)
-        checksum_finish(copy, header->caplen);
+    if (is_offloaded)
+        offload_finish(copy, &nest);
 }
 
 void ring_shut(struct ring *ring)
 {
-    if (!ring->is_shut && !take_nothing(ring) && ring->failure.status == WEIR_OK)
+    if (!ring->is_shut && !admit(ring, ADMIT_NONE) && ring->failure.status == WEIR_OK)
         weir_fail_errno(&ring->failure, "cannot stop the capture on %s", ring->settings->name);
     ring->is_shut = true;
 }

@@ -6,7 +6,9 @@
 #include <pcap/pcap.h>
 
 #include "io/live/driver.h"
-#include "io/live/libpcap_segmenter.h"
+#include "io/live/packet_socket.h"
+#include "io/live/segment_sizes.h"
+#include "io/live/segmenter.h"
 
 enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
 
@@ -32,6 +34,8 @@ struct ring {
     uint64_t quiet_since; /* after the shut */
     weir_error failure;   /* held back until the ring is empty */
 
+    /* Only if it forwards. */
+    struct segment_sizes sizes;
     struct segmenter segmenter;
 };
 
@@ -39,9 +43,11 @@ struct ring {
 weir_status ring_open(struct ring *ring, const struct ring_settings *settings, weir_error *error);
 void ring_close(struct ring *ring);
 
-/* Rings in one group share the packets by flow. `group` starts as NO_GROUP. */
-enum { NO_GROUP = -1 };
-weir_status ring_join(struct ring *ring, int *group, weir_error *error);
+/* Rings in the same groups share the packets by flow. Both start as NO_GROUP. */
+struct ring_groups {
+    int frames, sizes;
+};
+weir_status ring_join(struct ring *ring, struct ring_groups *groups, weir_error *error);
 
 /* Rings cannot be let in at one instant. So all are let in, and then all begin from one time. */
 weir_status ring_admit(struct ring *ring, weir_error *error);

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -36,7 +37,7 @@ static void read_attribute(struct span list, uint16_t type, void *value, size_t 
 {
     const struct span found = find_attribute(list, type);
     if (found.size)
-        memcpy(value, found.bytes, found.size < size ? found.size : size);
+        memcpy(value, found.bytes, MIN(found.size, size));
 }
 
 static struct netdev describe(const struct ifinfomsg *link, struct span attributes)

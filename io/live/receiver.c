@@ -1,6 +1,7 @@
 /* A receive queue's thread: it fills the lane, counts losses, and calls for cuts. */
 #include <poll.h>
 #include <sched.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 
 #include "io/clock.h"
@@ -26,11 +27,6 @@ struct receiver {
     bool is_shut, has_ended;
 };
 
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* One frame's bytes are set aside for what a wrap wastes. */
 static uint64_t frames_that_fit(const struct receiver *receiver)
 {
@@ -39,8 +35,8 @@ static uint64_t frames_that_fit(const struct receiver *receiver)
     const uint64_t entries = lane->entry_mask + 1 - (lane->end.entry - receiver->freed.entry);
     const uint64_t frame = receiver->queue->inlet->max_frame + MAX_ALIGNMENT;
     if (bytes >= (MAX_BURST + 1) * frame)
-        return smaller(entries, MAX_BURST);
-    return bytes < frame ? 0 : smaller(entries, bytes / frame - 1);
+        return MIN(entries, MAX_BURST);
+    return bytes < frame ? 0 : MIN(entries, bytes / frame - 1);
 }
 
 static uint32_t room(struct receiver *receiver)
@@ -160,8 +156,9 @@ static void wait_for_frames(struct receiver *receiver)
         sched_yield();
         return;
     }
-    const uint64_t until = smaller(time_to_cut(receiver), receiver->counted_at + WATCH_PERIOD);
-    const struct timespec timeout = {.tv_nsec = (long)(until - smaller(until, receiver->now))};
+    const uint64_t cut_at = time_to_cut(receiver);
+    const uint64_t until = MIN(cut_at, receiver->counted_at + WATCH_PERIOD);
+    const struct timespec timeout = {.tv_nsec = (long)(until - MIN(until, receiver->now))};
     struct pollfd watched[] = {{queue->descriptor, POLLIN, 0},
                                {queue->live->wake_descriptor, POLLIN, 0}};
     queue->naps++;

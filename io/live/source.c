@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "io/live/live.h"
@@ -54,7 +55,7 @@ static void watch(weir_source *source, void (*notice)(void *context), void *cont
     pthread_mutex_lock(&live->lock);
     live->notice = notice;
     live->notice_context = context;
-    live->batch_weight = source->batch_size < most ? source->batch_size : most;
+    live->batch_weight = MIN(source->batch_size, most);
     pthread_mutex_unlock(&live->lock);
     if (notice)
         return;

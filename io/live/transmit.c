@@ -2,11 +2,13 @@
 #include "io/live/transmit.h"
 
 #include <inttypes.h>
+#include <pcap/pcap.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "io/capture.h"
 #include "io/idle.h"
+#include "io/link_type.h"
 #include "io/source.h"
 
 enum {
@@ -172,15 +174,33 @@ static weir_status await_turn(weir_transmitter *transmitter, int64_t time, uint3
     return WEIR_OK;
 }
 
+static const char *describe_link(uint16_t link_type)
+{
+    const char *known = pcap_datalink_val_to_description(
+        link_type == link_type_of_dlt(DLT_RAW) ? DLT_RAW : link_type);
+    return known ? known : "unknown";
+}
+
+static weir_status refuse_link_type(const weir_transmitter *transmitter, weir_status status,
+                                    const char *what, uint16_t link_type, weir_error *error)
+{
+    const uint16_t needed = transmitter->outlet->link_type;
+    const bool is_cooked = link_type == DLT_LINUX_SLL || link_type == DLT_LINUX_SLL2;
+    return weir_fail(
+        error, status,
+        "cannot send %s on %s: its link type is %u (%s), and the output's is %u (%s)%s", what,
+        transmitter->name, link_type, describe_link(link_type), needed, describe_link(needed),
+        is_cooked ? "; capture on one interface, since `any` drops the link header" : "");
+}
+
 static weir_status refuse_packet(weir_transmitter *transmitter, uint64_t number, uint16_t link_type,
                                  weir_error *error)
 {
     if (send_burst(transmitter, error))
         return error->status;
-    return weir_fail(error, WEIR_ERROR_FORMAT,
-                     "cannot send packet %" PRIu64 " on %s: its link type is %u, and the output's "
-                     "is %u",
-                     number, transmitter->name, link_type, transmitter->outlet->link_type);
+    char what[32];
+    snprintf(what, sizeof what, "packet %" PRIu64, number);
+    return refuse_link_type(transmitter, WEIR_ERROR_FORMAT, what, link_type, error);
 }
 
 static weir_status deliver(void *context, const weir_results *results, const void *rendered,
@@ -240,10 +260,7 @@ static weir_status check_link_type(const weir_transmitter *transmitter, const ch
 {
     if (link_type == transmitter->outlet->link_type)
         return WEIR_OK;
-    return weir_fail(error, WEIR_ERROR_ARGUMENT,
-                     "cannot send the packets of %s on %s: their link type is %u, and the output's "
-                     "is %u",
-                     input, transmitter->name, link_type, transmitter->outlet->link_type);
+    return refuse_link_type(transmitter, WEIR_ERROR_ARGUMENT, input, link_type, error);
 }
 
 /* Those of pcapng are known only as its packets come. */

@@ -296,7 +296,7 @@ static void refuses_other_link_types_and_senseless_rates(void **state)
     start(false, WEIR_PACE_NONE, 0);
     rig.link_type[2] = RAW_IP;
     assert_int_equal(deliver(0, 5), WEIR_ERROR_FORMAT);
-    assert_contains(error.message, "packet 3 on out: its link type is 101");
+    assert_contains(error.message, "packet 3 on out: its link type is 101 (Raw IP)");
     assert_counts(2, 0, 0, 0);
 
     reset();
