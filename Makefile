@@ -174,7 +174,7 @@ $(BUILD)/$(SONAME): $(LIBRARY) libweir.map
 	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=libweir.map $(call finds_module) \
 		$(LIBRARY) $(LIBRARIES)
 
-$(BUILD)/$(MODULE_NAME): $(call objects,dpdk/*.c io/live/netdev.c pipeline/error.c) dpdk/module.map
+$(BUILD)/$(MODULE_NAME): $(call objects,dpdk/*.c io/live/netdev.c io/live/offload.c pipeline/error.c) dpdk/module.map
 	$(LINK) -shared -Wl,-soname,$(MODULE_NAME),--version-script=dpdk/module.map \
 		$(filter %.o,$^) $(DPDK_LIBRARIES) -lpcap
 

@@ -112,7 +112,7 @@ static void describe(struct device *device, const char *driver)
 
 void device_describe(struct device *device, const char *driver, const char *arguments)
 {
-    struct device fresh = {0};
+    struct device fresh = {.shortest_looped_cut = UINT32_MAX};
     memcpy(fresh.name, device->name, sizeof fresh.name);
     snprintf(fresh.arguments, sizeof fresh.arguments, "%s", arguments);
     describe(&fresh, driver);
@@ -139,8 +139,11 @@ static void measure_loop(struct device *device, pcap_t *capture)
 {
     struct pcap_pkthdr header;
     uint32_t count = 0;
-    for (; pcap_next(capture, &header); count++)
+    for (; pcap_next(capture, &header); count++) {
         device->looped_length = MAX(device->looped_length, header.caplen);
+        if (header.caplen < header.len)
+            device->shortest_looped_cut = MIN(device->shortest_looped_cut, header.caplen);
+    }
     device->looped_packets = MAX(device->looped_packets, count);
 }
 

@@ -21,6 +21,7 @@ struct device {
     bool reads_files; /* once, to their ends */
     /* With infinite_rx, each packet of a queue's file takes one mbuf. These are the most. */
     uint32_t looped_packets, looped_length;
+    uint32_t shortest_looped_cut; /* or UINT32_MAX */
     /* The kernel's interfaces behind it, or "". */
     char reads[IF_NAMESIZE], sends_on[IF_NAMESIZE];
     bool reads_outgoing; /* what others send on `reads`, and it cannot be told not to */

@@ -17,7 +17,7 @@ weir_status file_headers_open(struct pcap **file, const struct device *device, u
 void file_headers_copy(struct pcap *file, struct lane *lane, struct rte_mbuf *const *mbufs,
                        uint32_t count, const struct frame_rules *rules)
 {
-    const struct frame_rules untimed = {.max_frame = rules->max_frame};
+    const struct frame_rules untimed = {rules->max_frame, rules->may_be_cut_from, 0, 0};
     for (uint32_t i = 0; i < count; i++) {
         struct pcap_pkthdr header;
         /* They disagree only if the file has changed. */

@@ -7,7 +7,9 @@
 
 struct frame_rules {
     uint32_t max_frame; /* where longer ones are cut */
-    uint64_t time_flag; /* of mbufs that have their own time, in microseconds; or 0 */
+    uint32_t
+        may_be_cut_from; /* the length from which only its IP header shows that a frame is whole */
+    uint64_t time_flag;  /* of mbufs that have their own time, in microseconds; or 0 */
     int time_offset;
 };
 

@@ -19,9 +19,11 @@ enum {
     BURST_STEP = 8,
     MAX_NIC_FRAME = 16 << 10,
     MAX_VIRTUAL_FRAME = UINT16_MAX,
+    MOST_IN_PCAP_RING = 1 << 15, /* libpcap's default ring is of 2 MiB */
     /* In nanoseconds. */
     WATCH_PERIOD = 100000000,
     LIBPCAP_LAG = 20000000,
+    AF_PACKET_LAG = 250000,
 };
 
 enum ending { GOES_ON, HAS_ENDED, IS_DAMAGED, IS_GONE };
@@ -36,7 +38,7 @@ struct receive_queue {
     enum ending ending;
     bool has_thread, is_shut;
     uint32_t still_to_drain;
-    uint64_t watched_at;
+    uint64_t watched_at, shut_at;
     uint64_t port_drops, starvings;
     struct af_packet_queue af_packet;
     struct pcap *file_headers; /* or NULL */
@@ -87,6 +89,9 @@ static void fetch(struct dpdk_inlet *self, uint16_t index, uint32_t most)
     struct receive_queue *queue = &self->queues[index];
     const uint16_t id = self->port->id;
     const uint16_t wanted = (uint16_t)(most < MIN_BURST ? MIN_BURST : most - most % BURST_STEP);
+    /* libpcap holds back a block that is partly filled. */
+    const bool is_last_due =
+        queue->is_shut && nanoseconds_now() >= queue->shut_at + self->inlet.lag;
     queue->next = 0;
     queue->count = self->is_af_packet ? af_packet_receive(&queue->af_packet, id, index,
                                                           queue->mbufs, queue->facts, wanted)
@@ -106,7 +111,7 @@ static void fetch(struct dpdk_inlet *self, uint16_t index, uint32_t most)
             queue->ending = explain_short_read(self, queue);
     } else if (queue->is_shut) {
         queue->still_to_drain -= RTE_MIN(queue->count, queue->still_to_drain);
-        if (queue->count == 0 || queue->still_to_drain == 0)
+        if ((queue->count == 0 && is_last_due) || queue->still_to_drain == 0)
             queue->ending = HAS_ENDED;
     } else if (queue->count == 0 && is_gone(self, queue)) {
         queue->ending = IS_GONE;
@@ -163,7 +168,7 @@ static enum reception receive(struct inlet *inlet, uint32_t index, struct lane *
 
 static int descriptor(const struct inlet *inlet, uint32_t index)
 {
-    return ((const struct dpdk_inlet *)inlet)->queues[index].af_packet.socket;
+    return ((const struct dpdk_inlet *)inlet)->queues[index].af_packet.ring.driver->socket;
 }
 
 /* Without an mbuf, net_pcap loses the packet that it has read. What it calls an error is damage,
@@ -185,6 +190,14 @@ static uint64_t count_drops(struct inlet *inlet, uint32_t index)
     return queue->port_drops + (self->is_af_packet ? af_packet_count_drops(&queue->af_packet) : 0);
 }
 
+static uint32_t queueful(const struct dpdk_inlet *self)
+{
+    const struct device *device = &self->port->device;
+    if (self->is_af_packet)
+        return device->frame_count;
+    return *device->reads ? MOST_IN_PCAP_RING : self->port->descriptors;
+}
+
 /* The port goes on receiving, since an outlet may share it. So only a queueful is drained. */
 static void shut(struct inlet *inlet, uint32_t index)
 {
@@ -195,7 +208,8 @@ static void shut(struct inlet *inlet, uint32_t index)
         drop_watch_stop(&self->watch);
     count_drops(inlet, index);
     queue->is_shut = true;
-    queue->still_to_drain = self->is_af_packet ? device->frame_count : self->port->descriptors;
+    queue->shut_at = nanoseconds_now();
+    queue->still_to_drain = queueful(self);
     if (self->is_af_packet)
         af_packet_shut(&queue->af_packet);
     if (device->reads_files && queue->ending == GOES_ON)
@@ -208,7 +222,7 @@ static void close_inlet(struct inlet *inlet)
     for (uint32_t i = 0; i < self->queue_count; i++) {
         struct receive_queue *queue = &self->queues[i];
         rte_pktmbuf_free_bulk(queue->mbufs + queue->next, queue->count - queue->next);
-        af_packet_close(&queue->af_packet);
+        af_packet_close(&queue->af_packet, self->port);
         file_headers_close(queue->file_headers);
     }
     drop_watch_stop(&self->watch);
@@ -238,22 +252,34 @@ static weir_status learn_interface(struct dpdk_inlet *self, bool forwards, weir_
     return status;
 }
 
+/* net_pcap keeps no frame's length on the wire. */
+static uint32_t shortest_unmarked_cut(const struct port *port)
+{
+    const struct device *device = &port->device;
+    if (device->kind != DEVICE_PCAP || (device->reads_files && port->was_started))
+        return UINT32_MAX;
+    if (*device->reads)
+        return RTE_ETHER_MAX_JUMBO_FRAME_LEN;
+    return port->was_probed ? device->shortest_looped_cut : 0;
+}
+
 static weir_status set_up(struct dpdk_inlet *self, const weir_live_options *options,
                           weir_error *error)
 {
     const struct device *device = &self->port->device;
     self->is_af_packet = device->kind == DEVICE_AF_PACKET;
     self->inlet.ops = self->is_af_packet ? &sleeping_ops : &spinning_ops;
-    self->inlet.link_type = LINK_ETHERNET;
+    self->inlet.link_type = DLT_EN10MB;
     self->inlet.max_frame = self->port->is_virtual ? MAX_VIRTUAL_FRAME : MAX_NIC_FRAME;
     self->rules.max_frame = self->inlet.max_frame;
+    self->rules.may_be_cut_from = shortest_unmarked_cut(self->port);
+    self->inlet.lag = self->is_af_packet ? AF_PACKET_LAG : *device->reads ? LIBPCAP_LAG : 0;
     self->at_start = stats_of(self);
 
     /* A NIC's own timestamps count ticks of its own clock. */
     if (device->kind == DEVICE_PCAP) {
         if (rte_mbuf_dyn_rx_timestamp_register(&self->rules.time_offset, &self->rules.time_flag))
             self->rules.time_flag = 0;
-        self->inlet.lag = *device->reads ? LIBPCAP_LAG : 0;
     } else if (!self->is_af_packet && (errno = drop_watch_start(&self->watch, self->port->id))) {
         return weir_fail_errno(error, "cannot start a thread for dpdk:%s", device->name);
     }
@@ -279,8 +305,6 @@ weir_status dpdk_open_inlet(struct inlet **inlet, const char *name,
         return weir_fail_errno(error, "cannot open dpdk:%s", name);
     memset(self, 0, size);
     self->queue_count = options->queues;
-    for (uint32_t i = 0; i < self->queue_count; i++)
-        self->queues[i].af_packet.socket = -1;
 
     const struct port_request request = {FOR_INPUT, options->queues, options->promiscuous,
                                          &options->dpdk};

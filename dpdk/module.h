@@ -2,10 +2,10 @@
 #ifndef DPDK_MODULE_H
 #define DPDK_MODULE_H
 
+#include <pcap/dlt.h>
+
 #include "dpdk/port.h"
 #include "io/live/driver.h"
-
-enum { LINK_ETHERNET = 1 };
 
 weir_status dpdk_open_inlet(struct inlet **inlet, const char *name,
                             const weir_live_options *options, weir_error *error);

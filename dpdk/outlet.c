@@ -1,16 +1,15 @@
 /* A DPDK port as an output. */
-#include <linux/if_packet.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <rte_ethdev.h>
 
-#include "dpdk/af_packet_socket.h"
+#include "dpdk/af_packet.h"
 #include "dpdk/dump_file.h"
 #include "dpdk/module.h"
 #include "io/clock.h"
 #include "io/live/netdev.h"
+#include "io/live/packet_socket.h"
 
 enum {
     TAG_SIZE = 4,
@@ -19,8 +18,6 @@ enum {
     /* In nanoseconds. */
     LINK_NEWS_LIFE = 10000000,
     LAST_WAIT = 100000000,
-    BACKLOG_WAIT = 1000000000,
-    BACKLOG_RETRY = 100000,
 };
 
 struct dpdk_outlet {
@@ -29,9 +26,9 @@ struct dpdk_outlet {
     uint32_t mbuf_size, max_length;
     uint64_t refreshed_at;
     bool is_up;
-    /* For a device on one of the kernel's interfaces, and otherwise -1. */
-    int netlink, socket;
+    int netlink; /* for a device on one of the kernel's interfaces, and otherwise -1 */
     struct netdev interface, peer;
+    struct packet_ring af_packet;
     struct dump_file dump;
 };
 
@@ -117,15 +114,7 @@ static uint32_t send_fitting(struct dpdk_outlet *self, const weir_packet *packet
         rte_eth_tx_done_cleanup(self->port->id, 0, 0);
     const uint16_t sent = rte_eth_tx_burst(self->port->id, 0, mbufs, filled);
     rte_pktmbuf_free_bulk(mbufs + sent, count - sent);
-    return sent;
-}
-
-/* net_af_packet calls a frame sent once it is in the ring, where it stays if the interface is busy.
- * This tries those again. */
-static bool has_backlog(const struct dpdk_outlet *self)
-{
-    return self->socket >= 0 && send(self->socket, NULL, 0, MSG_DONTWAIT) < 0 &&
-           (errno == ENOBUFS || errno == EAGAIN);
+    return self->af_packet.driver ? af_packet_take_back_unsent(self->af_packet, sent) : sent;
 }
 
 static uint32_t send_frames(struct outlet *outlet, const weir_packet *packets, uint32_t count,
@@ -140,7 +129,7 @@ static uint32_t send_frames(struct outlet *outlet, const weir_packet *packets, u
     uint32_t fitting = 0;
     while (fitting < count && fits(self, &packets[fitting]))
         fitting++;
-    const uint32_t sent = fitting && !has_backlog(self) ? send_fitting(self, packets, fitting) : 0;
+    const uint32_t sent = fitting ? send_fitting(self, packets, fitting) : 0;
     uint32_t written = sent;
     if (self->dump.descriptor >= 0 && dump_file_check(&self->dump, packets, &written, error)) {
         *refusal = REFUSED_FOR_GOOD;
@@ -151,19 +140,12 @@ static uint32_t send_frames(struct outlet *outlet, const weir_packet *packets, u
     return sent;
 }
 
+/* Drivers do not tell when a NIC has sent the last frames, or a peer has taken them. */
 static void wait_for_last_frames(const struct dpdk_outlet *self)
 {
-    if (self->socket >= 0) {
-        for (const uint64_t start = nanoseconds_now();
-             has_backlog(self) && nanoseconds_now() - start < BACKLOG_WAIT;)
-            nanosleep(&(struct timespec){.tv_nsec = BACKLOG_RETRY}, NULL);
-        const struct timeval patience = {.tv_usec = LAST_WAIT / 1000};
-        setsockopt(self->socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-        send(self->socket, NULL, 0, 0);
-    } else if (self->port->device.kind != DEVICE_PCAP && self->port->device.kind != DEVICE_RING) {
-        /* Drivers do not tell when a NIC has sent the last frames, or a peer has taken them. */
+    const enum device_kind kind = self->port->device.kind;
+    if (kind == DEVICE_OTHER || kind == DEVICE_MEMIF)
         nanosleep(&(struct timespec){.tv_nsec = LAST_WAIT}, NULL);
-    }
 }
 
 static void release(struct dpdk_outlet *self)
@@ -201,13 +183,12 @@ static weir_status refuse_dpdk_loops(const struct port *output, struct inlets in
 
 static weir_status set_up_af_packet(struct dpdk_outlet *self, weir_error *error)
 {
-    self->socket = af_packet_socket(self->port, 0, error);
-    if (self->socket < 0)
+    if (af_packet_find_ring(&self->af_packet, self->port, FOR_OUTPUT, 0, error))
         return error->status;
     const uint32_t room = self->port->device.frame_size - (uint32_t)sizeof(struct tpacket2_hdr);
     self->max_length = RTE_MIN(self->max_length, room);
-    /* Frames that this has no room for would wait in the ring until the next burst. */
-    setsockopt(self->socket, SOL_SOCKET, SO_SNDBUFFORCE, &(int){SEND_BUFFER}, sizeof(int));
+    /* Frames count against this until they have left. */
+    packet_socket_enlarge(self->af_packet.driver->socket, SO_SNDBUF, SEND_BUFFER);
     return WEIR_OK;
 }
 
@@ -237,8 +218,8 @@ weir_status dpdk_open_outlet(struct outlet **outlet, const char *name, struct in
     struct dpdk_outlet *self = malloc(sizeof *self);
     if (!self)
         return weir_fail_errno(error, "cannot open dpdk:%s", name);
-    *self = (struct dpdk_outlet){
-        .outlet = {&ops, LINK_ETHERNET}, .netlink = -1, .socket = -1, .dump.descriptor = -1};
+    *self =
+        (struct dpdk_outlet){.outlet = {&ops, DLT_EN10MB}, .netlink = -1, .dump.descriptor = -1};
     const struct port_request request = {.use = FOR_OUTPUT, .queues = 1, .options = dpdk};
     if (port_take(&self->port, name, request, error) || set_up(self, inlets, error)) {
         release(self);

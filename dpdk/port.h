@@ -11,12 +11,6 @@ enum { MAX_PORT_QUEUES = 64 };
 
 enum port_use { FOR_INPUT, FOR_OUTPUT, PORT_USES };
 
-/* Of net_af_packet's queue, if weir made the port. Otherwise `frames` is NULL. */
-struct packet_ring {
-    const uint8_t *frames;
-    uint32_t next; /* the frame that the driver reads next */
-};
-
 /* The frames that a port sends. */
 struct sendable {
     uint32_t untagged, tagged; /* the most bytes */
@@ -35,7 +29,6 @@ struct port {
     uint32_t mbuf_size; /* of the pools that weir makes */
     struct sendable sendable;
     struct rte_mempool *receive_pools[MAX_PORT_QUEUES], *send_pool;
-    struct packet_ring rings[MAX_PORT_QUEUES];
 };
 
 struct port_request {

@@ -122,7 +122,7 @@ weir_status port_start(struct port *port, struct port_request request, weir_erro
     port->was_started = code == 0;
     if (code)
         return failed(port, "start", code, error);
-    if (port->was_probed && port->device.kind == DEVICE_AF_PACKET)
+    if (port->device.kind == DEVICE_AF_PACKET)
         return af_packet_replace_sockets(port, error);
     return WEIR_OK;
 }

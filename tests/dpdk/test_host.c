@@ -6,6 +6,7 @@
 
 #include "dpdk/eal_arguments.h"
 #include "tests/dpdk/support.h"
+#include "tests/support/net.h"
 
 enum { COUNT = 1000, RING_SIZE = 2048, MBUFS = 16383, MBUF_SIZE = 512 };
 
@@ -196,6 +197,31 @@ static void a_new_port_is_probed_and_removed(void **state)
     assert_int_equal(rte_eth_dev_count_total(), ports);
 }
 
+/* The second run finds the rings part of the way round. */
+static void the_programs_af_packet_port_hides_no_cut_and_changes_no_tag(void **state)
+{
+    (void)state;
+    net_enter();
+    net_add_pair("feed", "in", JUMBO);
+    assert_int_equal(rte_dev_probe("net_af_packet0,iface=in"), 0);
+    const char *const name = "dpdk:net_af_packet0";
+    const struct path tagged = make_capture("tagged.pcap", 1, 100, 1500);
+    struct run run = {.source = open_live(name, live_options())};
+    run_start(&run);
+    net_replay("feed", tagged.text);
+    run_stop_after(&run, 0);
+    expect_like_file(&run, tagged.text, NULL, ANY_TIMES);
+    run_free(&run);
+
+    run = (struct run){.source = open_live(name, live_options())};
+    run_start(&run);
+    net_replay("feed", make_capture("jumbo.pcap", 1, 1, JUMBO).text);
+    run_stop_after(&run, 1);
+    assert_int_equal(weir_source_count(run.source, WEIR_PACKETS_CUT), 1);
+    run_free(&run);
+    assert_int_equal(rte_eal_hotplug_remove("vdev", "net_af_packet0"), 0);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +229,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_burst_gets_the_verdicts_of_its_file),
         TEST_BY_ENGINES(the_programs_port_is_used_and_left_as_it_was),
         TEST_BY_ENGINES(a_new_port_is_probed_and_removed),
+        cmocka_unit_test(the_programs_af_packet_port_hides_no_cut_and_changes_no_tag),
     };
     choose_tests(argc, argv);
     return cmocka_run_group_tests(tests, start_eal, NULL);

@@ -1,9 +1,13 @@
 /* net_af_packet and net_pcap on veth pairs: `in` is fed from `feed`, and `out` leads to `tap`. */
+#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "tests/dpdk/support.h"
 #include "tests/support/net.h"
+#include "tests/support/net_trace.h"
 
 enum { COUNT = 1500, MTU = 9000 };
 
@@ -219,6 +223,90 @@ static void an_output_that_is_down_counts_its_drops(void **state)
     run_free(&run);
 }
 
+/* The driver would keep the first burst after it until another came. */
+static void an_output_that_has_been_down_sends_at_once(void **state)
+{
+    (void)state;
+    make_links();
+    struct run run = {.source = open_live(IN, forwarding())};
+    run.transmitter = open_transmitter(run.source, OUT, live_options().dpdk);
+    run_start(&run);
+    net_run("ip link set out down");
+    net_bring_up("out");
+    net_replay("feed", make_capture("in.pcap", 11, 1, 1500).text);
+    wait_until(net_received("tap") == 1);
+    run_stop_after(&run, 1);
+    run_free(&run);
+}
+
+static void frames_that_are_refused_to_the_end_are_not_called_sent(void **state)
+{
+    (void)state;
+    make_links();
+    struct run run = {.source = open_live(IN, forwarding())};
+    run.transmitter = open_transmitter(run.source, OUT, live_options().dpdk);
+    net_run("ip link set tap mtu 68");
+    run_start(&run);
+    net_replay("feed", make_capture("in.pcap", 12, 1, 1500).text);
+    run_stop_after(&run, 1);
+    assert_int_equal(weir_transmitter_count(run.transmitter, WEIR_TRANSMIT_DROPS), 1);
+    run_free(&run);
+    assert_int_equal(net_received("tap"), 0);
+}
+
+static void frames_that_wait_in_the_ring_keep_their_times(void **state)
+{
+    (void)state;
+    enum { OVER_THE_BUFFER = 4000 };
+    make_links();
+    struct run run = {.source = open_live(IN, live_options())};
+    net_replay("feed", net_plain_trace("in.pcap", OVER_THE_BUFFER, 1000).text);
+    struct timespec sent;
+    clock_gettime(CLOCK_REALTIME, &sent);
+    run_start(&run);
+    run_stop_after(&run, OVER_THE_BUFFER);
+    const struct packet_facts *facts = (struct packet_facts *)run.seen.packets.data;
+    assert_true(facts[OVER_THE_BUFFER - 1].time <= sent.tv_sec * (int64_t)SECOND + sent.tv_nsec);
+    run_free(&run);
+}
+
+static void checksums_that_were_left_to_a_nic_are_finished(void **state)
+{
+    (void)state;
+    make_links();
+    net_run("ip address add 192.0.2.1/24 dev feed");
+    struct run run = {.source = open_live(IN, forwarding())};
+    run.transmitter = open_transmitter(run.source, OUT, live_options().dpdk);
+    const struct path tapped = scratch_path("tapped.pcap");
+    const pid_t tcpdump = net_start_tcpdump("tap", tapped.text, 1);
+    run_start(&run);
+    const int sender = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    const struct sockaddr_in all = {AF_INET, htons(9), {inet_addr("192.0.2.255")}, {0}};
+    assert_int_equal(setsockopt(sender, SOL_SOCKET, SO_BROADCAST, &(int){1}, sizeof(int)), 0);
+    assert_int_equal(sendto(sender, "hello", 5, 0, (const struct sockaddr *)&all, sizeof all), 5);
+    close(sender);
+    net_finish(tcpdump);
+    run_stop_after(&run, 1);
+    run_free(&run);
+    assert_contains(net_run("tcpdump -Z root -nvv -r %s", tapped.text), "udp sum ok");
+}
+
+static void net_pcap_gives_its_last_block_and_its_cuts_are_counted(void **state)
+{
+    (void)state;
+    enum { LONG = 17000 };
+    net_enter();
+    net_add_pair("feed", "in", LONG);
+    struct run run = {.source = open_live("dpdk:net_pcap0,rx_iface_in=in", live_options())};
+    run_start(&run);
+    net_replay("feed", make_capture("in.pcap", 13, 1, LONG).text);
+    run_stop_after(&run, 0);
+    assert_int_equal(run.delivered, 1);
+    assert_int_equal(weir_source_count(run.source, WEIR_PACKETS_CUT), 1);
+    assert_int_equal(((struct packet_facts *)run.seen.packets.data)->wire_length, LONG);
+    run_free(&run);
+}
+
 static void a_deleted_output_ends_the_run(void **state)
 {
     (void)state;
@@ -282,6 +370,11 @@ int main(int argc, char **argv)
         cmocka_unit_test(what_the_host_sends_is_not_forwarded),
         cmocka_unit_test(a_link_may_return_but_not_be_deleted),
         cmocka_unit_test(an_output_that_is_down_counts_its_drops),
+        cmocka_unit_test(an_output_that_has_been_down_sends_at_once),
+        cmocka_unit_test(frames_that_are_refused_to_the_end_are_not_called_sent),
+        cmocka_unit_test(frames_that_wait_in_the_ring_keep_their_times),
+        cmocka_unit_test(checksums_that_were_left_to_a_nic_are_finished),
+        cmocka_unit_test(net_pcap_gives_its_last_block_and_its_cuts_are_counted),
         cmocka_unit_test(a_deleted_output_ends_the_run),
         cmocka_unit_test(loops_are_refused),
         cmocka_unit_test(bad_inputs_say_what_is_wrong),

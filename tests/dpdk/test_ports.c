@@ -214,6 +214,24 @@ static void an_endless_port_stops(void **state)
     run_free(&run);
 }
 
+static void the_cut_packets_of_a_looped_file_are_counted(void **state)
+{
+    (void)state;
+    enum { KEPT = 100, LENGTH_AT = SPLIT_FILE_HEADER + 8 };
+    struct bytes file = read_file(make_capture("in.pcap", 1, 1, 1500).text);
+    memcpy(file.data + LENGTH_AT, &(uint32_t){KEPT}, sizeof(uint32_t));
+    const struct path path =
+        scratch_file("cut.pcap", file.data, SPLIT_FILE_HEADER + SPLIT_RECORD_HEADER + KEPT);
+    free(file.data);
+    const struct text name = text_of("%s,infinite_rx=1", file_port(path.text).text);
+    struct run run = {.source = open_live(name.text, live_options())};
+    run_start(&run);
+    run_stop_after(&run, 1);
+    assert_int_equal(weir_source_count(run.source, WEIR_PACKETS_CUT), run.delivered);
+    assert_int_equal(((struct packet_facts *)run.seen.packets.data)->wire_length, 1500);
+    run_free(&run);
+}
+
 static void a_cut_file_fails_after_its_whole_packets(void **state)
 {
     (void)state;
@@ -295,6 +313,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_file_port_keeps_nanoseconds_and_wire_lengths),
         cmocka_unit_test(a_file_that_cannot_grow_fails_the_run),
         cmocka_unit_test(an_endless_port_stops),
+        cmocka_unit_test(the_cut_packets_of_a_looped_file_are_counted),
         cmocka_unit_test(a_cut_file_fails_after_its_whole_packets),
         cmocka_unit_test(bad_inputs_say_what_is_wrong),
         cmocka_unit_test(bad_outputs_say_what_is_wrong),
