@@ -13,6 +13,7 @@ enum {
     EPOCHS_ALWAYS_KEPT = 2,
     SPARE_EPOCHS = 4,
     FIRST_RING_SIZE = 8,
+    FIRST_GROWTH = 4,
     MAX_GROWTH = 8,
 };
 
@@ -154,6 +155,8 @@ static void set_floor(struct history *history, struct epoch *epoch, uint64_t num
 /* While the first window fills, the pace so far says how full it will get. */
 static float guess_growth(const struct history *history, uint64_t number)
 {
+    if (number == 0)
+        return FIRST_GROWTH;
     const struct epoch *first = history_epoch(history, 0);
     const struct epoch *latest = history_epoch(history, number - 1);
     if (first->mark_count == 0 || latest->mark_count == 0)
@@ -171,8 +174,7 @@ static bool begin_epoch(struct history *history)
         return false;
     if (history->end_held > 0)
         set_floor(history, epoch, history->end_held);
-    epoch->growth =
-        history->end_held > 0 && epoch->floor == 0 ? guess_growth(history, history->end_held) : 1;
+    epoch->growth = epoch->floor == 0 ? guess_growth(history, history->end_held) : 1;
     struct epoch_ring *ring = history->ring;
     ring->epochs[history->end_held++ & ring->mask] = epoch;
     return true;

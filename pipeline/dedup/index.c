@@ -52,6 +52,9 @@ bool index_prepare(struct index *index, uint64_t floor, uint64_t end, uint64_t e
         (struct bucket *)memory_map_huge(rebuilt.bucket_count * sizeof(struct bucket));
     if (!rebuilt.buckets)
         return false;
+    /* A page that is first read and then written faults twice, and interrupts every thread. */
+    madvise(rebuilt.buckets, MIN(rebuilt.bucket_count * sizeof(struct bucket), RETURN_SIZE),
+            MADV_POPULATE_WRITE);
     move_entries(&rebuilt, index);
     index_release(index);
     *index = rebuilt;
