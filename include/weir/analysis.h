@@ -113,7 +113,7 @@ weir_status weir_engine_analyze(weir_engine *engine, weir_dedup *dedup,
                                 weir_analysis *analysis, weir_error *error);
 
 /* From any thread, at any time. During a run, redundant_bytes and the figures after it lag behind,
- * since payload is searched a batch at a time. */
+ * since payload is searched a part at a time. */
 weir_tally weir_analysis_totals(const weir_analysis *analysis);
 
 /* Not during a run. Never NULL, and valid until the next run or weir_analysis_destroy. */

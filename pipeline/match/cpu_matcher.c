@@ -3,6 +3,7 @@
 #include "pipeline/match/cpu_matcher.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "io/memory.h"
 #include "pipeline/batch.h"
@@ -59,7 +60,7 @@ static void list_keys(const struct cpu_matcher *cpu, struct match_list *list)
         uint32_t offsets[MAX_ANCHORS(SLICE_SIZE)];
         uint64_t fingerprints[MAX_ANCHORS(SLICE_SIZE)];
         const uint8_t *bytes = block_bytes(block) + begin;
-        const uint32_t size = smaller(SLICE_SIZE, block_size(block) - begin);
+        const uint32_t size = MIN(SLICE_SIZE, block_size(block) - begin);
         const uint32_t count =
             cpu->list_anchors(&cpu->plan->rabin, bytes, size, offsets, fingerprints);
         for (uint32_t i = 0; i < count; i++)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/param.h>
 #include <sys/uio.h>
 
 #include <weir/error.h>
@@ -31,8 +32,7 @@ static inline void host_ring_locate(const struct host_ring *ring, uint64_t posit
                                     struct iovec parts[2])
 {
     const uint64_t place = position % ring->size;
-    parts[0] =
-        (struct iovec){ring->bytes + place, size < ring->size - place ? size : ring->size - place};
+    parts[0] = (struct iovec){ring->bytes + place, MIN(size, ring->size - place)};
     parts[1] = (struct iovec){ring->bytes, size - parts[0].iov_len};
 }
 

@@ -2,6 +2,8 @@
 #ifndef PIPELINE_MATCH_MATCHER_H
 #define PIPELINE_MATCH_MATCHER_H
 
+#include <sys/param.h>
+
 #include "io/weir_format.h"
 #include "kernels/match/cover.h"
 #include "kernels/match/index.h"
@@ -17,8 +19,8 @@ struct match_plan {
     uint64_t reach;
     uint64_t ring_size;  /* also holds the batches in flight, so that none overwrites a source */
     uint64_t input_size; /* 0 if unknown */
-    const uint8_t
-        *input; /* all of it, where it stays in memory and so serves as the ring; or NULL */
+    /* All of the input, where it stays in memory and so serves as the ring; or NULL. */
+    const uint8_t *input;
     uint32_t batch_size;
     uint32_t shard_bits;
 };
@@ -61,7 +63,7 @@ static inline uint32_t plan_index_bits(const struct match_plan *plan, uint64_t b
     const uint32_t bits = index_bits_for(bytes, plan->rabin.settings.select_bits);
     if (plan->input_size > 0 || bits > plan->shape.max_bits)
         return plan->shape.max_bits;
-    return bits < plan->shape.min_bits ? plan->shape.min_bits : bits;
+    return MAX(bits, plan->shape.min_bits);
 }
 
 static inline struct cover plan_cover(const struct match_plan *plan, const struct block *block,
@@ -84,7 +86,7 @@ static inline void match_list_check_unit(struct match_list *list, uint32_t unit)
     const uint32_t begin = unit * BYTE_UNIT;
     if (list->checks && begin < block_size(list->block))
         list->checks[unit] = content_check(block_bytes(list->block) + begin,
-                                           smaller(BYTE_UNIT, block_size(list->block) - begin));
+                                           MIN(BYTE_UNIT, block_size(list->block) - begin));
 }
 
 /* Adds a slice's matches, which may already lie at the list's end, and mends one that was cut. */

@@ -28,7 +28,7 @@ uint64_t match_reach(const weir_match_options *chosen, const weir_source *source
 /* The most bytes that the job's blocks may have: its batch size, in whole units. */
 static inline size_t match_batch_size(const struct job *job)
 {
-    return units_in(smaller(MAX_MATCH_BATCH, job->batch_size)) * BYTE_UNIT;
+    return units_in(MIN(MAX_MATCH_BATCH, job->batch_size)) * BYTE_UNIT;
 }
 
 /* As run_job; it sets the stage, and chooses one device for it. It adds to WEIR_MATCHES and
