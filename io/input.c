@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "io/codec.h"
@@ -262,6 +264,14 @@ static bool start_stream(struct input *input)
     return true;
 }
 
+/* As in /proc and /sys, whose files state a size that means nothing. */
+static bool is_made_as_read(int descriptor, const struct stat *file)
+{
+    struct statfs system;
+    return file->st_blocks == 0 && fstatfs(descriptor, &system) == 0 && system.f_blocks == 0 &&
+           system.f_type != TMPFS_MAGIC;
+}
+
 static bool start_reading(struct input *input)
 {
     struct stat file;
@@ -276,7 +286,7 @@ static bool start_reading(struct input *input)
         errno = EBADF;
         return false;
     }
-    if (S_ISREG(file.st_mode))
+    if (S_ISREG(file.st_mode) && !is_made_as_read(input->descriptor, &file))
         return start_regular_file(input, file.st_size);
     if (S_ISFIFO(file.st_mode))
         enlarge_pipe(input->descriptor);

@@ -1,5 +1,6 @@
 /* What each back end encodes, the library and the reference both decode to the same bytes. An
  * argument picks the tests whose names start with it, such as "cuda". */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -102,6 +103,26 @@ static void empty_input(void **state)
     struct trial trial = trial_of(state);
     for (trial.carrier = IN_FILE; trial.carrier <= IN_MEMORY; trial.carrier++)
         assert_int_equal(round_trip(&trial, random_bytes(&trial.seed, 0)).output.size, 56);
+}
+
+static void a_file_that_misstates_its_size_is_read_whole(void **state)
+{
+    (void)state;
+    static const char path[] = "/sys/devices/system/cpu/possible";
+    uint8_t text[256];
+    FILE *file = fopen(path, "r");
+    if (!file)
+        skip_because("there is no sysfs");
+    const size_t size = fread(text, 1, sizeof text, file);
+    fclose(file);
+    weir_engine *engine = cpu_engine(2, 0);
+    weir_source *source;
+    assert_ok(weir_source_open_bytes(&source, path, WEIR_BYTES_RAW, &error), &error);
+    const struct coded encoded = encode_source(engine, NULL, source);
+    assert_ok(encoded.error.status, &encoded.error);
+    expect_decodes(engine, IN_FILE, encoded.output, (struct bytes){text, size, size});
+    free(encoded.output.data);
+    weir_engine_destroy(engine);
 }
 
 static void random_input_grows_by_under_a_thousandth(void **state)
@@ -344,6 +365,7 @@ int main(int argc, char **argv)
         TEST_BY_ENGINES(the_cache_sets_the_reach_exactly),
         TEST_BY_ENGINES(compressed_captures_give_their_plain_bytes),
         TEST_BY_ENGINES(every_capture_of_the_corpus),
+        cmocka_unit_test(a_file_that_misstates_its_size_is_read_whole),
         cmocka_unit_test(threads_batches_and_instruction_sets_change_no_byte),
         cmocka_unit_test(memory_stays_flat),
         cmocka_unit_test(a_file_that_is_stopped_decodes_up_to_there_and_fails),
