@@ -5,6 +5,8 @@
 #include "pipeline/analysis/census.h"
 #include "pipeline/engine.h"
 #include "pipeline/match/options.h"
+#include "pipeline/match/placing.h"
+#include "pipeline/run.h"
 
 enum { ANALYSIS_SELECT_BITS = 5 };
 
@@ -32,16 +34,35 @@ static uint32_t books_for(const struct job *job)
     return (uint32_t)MIN(2 * job->threads, units ? units : UINT32_MAX);
 }
 
-static weir_status run_both_jobs(struct census *census, const struct job *job,
+/* The job, with the back end and the batch size that its search is to have. */
+static struct job place_search(struct job job, uint32_t select_bits)
+{
+    if (job.backend != WEIR_BACKEND_AUTO)
+        return job;
+    /* How much of a capture is payload shows only as it is read, and half is never far wrong. */
+    struct job guess = job;
+    guess.source = &(weir_source){.size = job.source->size / 2};
+    const bool gets_gpu = match_gets_gpu(&guess, select_bits, false);
+    job.backend = gets_gpu ? WEIR_BACKEND_HYBRID : WEIR_BACKEND_CPU;
+    if (gets_gpu && job.chooses_batch_size)
+        job.batch_size = GPU_BATCH_SIZE;
+    return job;
+}
+
+static weir_status run_both_jobs(struct census *census, struct job job,
                                  const weir_match_options *options, weir_error *error)
 {
-    if (payloads_open(&census->payloads, census->books, job, options, error))
+    const struct job search = place_search(job, options->select_bits);
+    if (payloads_open(&census->payloads, census->books, &search, options, error))
         return error->status;
-    const weir_status status = census_run(census, *job, error);
+    /* The host parses and copies every packet anyway, so a GPU would spare it little. */
+    if (job.backend == WEIR_BACKEND_AUTO)
+        job.backend = WEIR_BACKEND_CPU;
+    const weir_status status = census_run(census, job, error);
     /* A failed search spoils the figures, which matters more than damage in the input. */
     const uint64_t start = nanoseconds_now();
     const weir_status searched = payloads_close(census->payloads, error);
-    counter_add(job->counters, WEIR_RUN_NANOSECONDS, nanoseconds_now() - start);
+    counter_add(job.counters, WEIR_RUN_NANOSECONDS, nanoseconds_now() - start);
     return searched != WEIR_OK ? searched : status;
 }
 
@@ -71,16 +92,12 @@ weir_status weir_engine_analyze(weir_engine *engine, weir_dedup *dedup,
         engine_plan_job(engine, source, NULL, &job, error))
         return error->status;
 
-    /* The host parses and copies every packet whichever device searches. */
-    if (job.backend == WEIR_BACKEND_AUTO)
-        job.backend = WEIR_BACKEND_CPU;
-
     struct census census = {.dedup = dedup};
     weir_status status;
     if (flows_open(&census.flows, DEFAULT_FLOW_BITS) &&
         (census.books = books_create(books_for(&job)))) {
         start_afresh(analysis, census.books);
-        status = run_both_jobs(&census, &job, &chosen, error);
+        status = run_both_jobs(&census, job, &chosen, error);
         make_report(analysis, &census.flows, &chosen, job.counters);
     } else {
         status = weir_fail_errno(error, "cannot hold the analysis's tables");

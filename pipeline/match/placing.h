@@ -6,7 +6,10 @@
 #include "pipeline/job.h"
 
 /* Judges by the input's size and the threads, and does not start CUDA. */
-bool gpu_matches_sooner(const struct job *job, bool writes);
+bool gpu_matches_sooner(const struct job *job, uint32_t select_bits, bool writes);
+
+/* Whether the job's back end asks for a GPU, or is `auto` and has now opened one that will pay. */
+bool match_gets_gpu(const struct job *job, uint32_t select_bits, bool writes);
 
 /* The job with that back end, and the threads and the batch size that suit it. */
 struct job match_job_on_gpu(struct job job);

@@ -205,26 +205,13 @@ static weir_status run_placed(struct match_run *run, struct job job, weir_error 
     return status;
 }
 
-static bool gets_gpu(const struct job *job, const struct match_sink *sink)
-{
-    if (job->backend != WEIR_BACKEND_AUTO)
-        return job_starts_on_gpus(job);
-    if (!fleet_may_have_gpus(job->fleet) || !gpu_matches_sooner(job, sink->writes))
-        return false;
-    weir_error refusal;
-    const uint64_t start = nanoseconds_now();
-    const bool has_gpu = fleet_open_gpus(job->fleet, &refusal) == WEIR_OK;
-    counter_add(job->counters, WEIR_STARTUP_NANOSECONDS, nanoseconds_now() - start);
-    return has_gpu;
-}
-
 weir_status run_matches(struct job job, const weir_match_options *options,
                         const struct match_sink *sink, weir_error *error)
 {
     struct match_run run = {.sink = sink};
     if (match_options_choose(&run.options, options, DEFAULT_SELECT_BITS, error))
         return error->status;
-    if (gets_gpu(&job, sink)) {
+    if (match_gets_gpu(&job, run.options.select_bits, sink->writes)) {
         const weir_status status = run_placed(&run, match_job_on_gpu(job), error);
         if (!run.gpu_has_refused || job.backend == WEIR_BACKEND_CUDA)
             return status;

@@ -4,6 +4,7 @@
 
 #include "pipeline/analysis/payloads.h"
 #include "pipeline/match/placing.h"
+#include "tests/support/analyses.h"
 #include "tests/support/coding.h"
 #include "tests/support/fake_matcher.h"
 
@@ -193,12 +194,37 @@ static void auto_leaves_the_gpu_alone_unless_it_will_pay(void **state)
     weir_source file = {.size = 0};
     const struct job job = {.source = &file, .fleet = engine_fleet(engine), .threads = 1};
     job.fleet->fingerprint_rate = 8;
-    assert_false(gpu_matches_sooner(&job, false));
+    assert_false(gpu_matches_sooner(&job, DEFAULT_SELECT_BITS, false));
     file.size = GPU_START_NANOSECONDS; /* which one core encodes at about a byte a nanosecond */
-    assert_false(gpu_matches_sooner(&job, false));
+    assert_false(gpu_matches_sooner(&job, DEFAULT_SELECT_BITS, false));
     file.size = UINT64_C(16) << 30;
-    assert_true(gpu_matches_sooner(&job, false));
+    assert_true(gpu_matches_sooner(&job, DEFAULT_SELECT_BITS, false));
     weir_engine_destroy(engine);
+    free(content.data);
+}
+
+static void auto_searches_a_long_capture_on_the_gpu(void **state)
+{
+    (void)state;
+    const struct bytes content = make_content();
+    struct script script = {0};
+    for (size_t at = 0; at + PIECE <= content.size; at += PIECE)
+        script_add(&script, (struct scripted){content.data + at, PIECE, .sequence = (uint32_t)at});
+    const struct path path = script_save(&script);
+    struct fake_gpu gpu = {.failing_batch = NO_BATCH};
+    struct analyzer analyzer = {.options.cache = 2 * SIZE};
+    analyzer_open(&analyzer);
+    weir_engine_destroy(analyzer.engine);
+    analyzer.engine = engine_with_fake_gpu(&gpu, 2, 0);
+    const uint64_t on_cpu = analyze_file(&analyzer, path)->total.redundant_bytes;
+    assert_null(gpu.cpu);
+
+    weir_source *source;
+    assert_ok(weir_source_open_file(&source, path.text, NULL, &error), &error);
+    source->size = UINT64_C(64) << 30;
+    assert_int_equal(analyze_source(&analyzer, source)->total.redundant_bytes, on_cpu);
+    assert_true(use_of(analyzer.engine, 1).taken > 0);
+    analyzer_close(&analyzer);
     free(content.data);
 }
 
@@ -211,6 +237,7 @@ int main(void)
         cmocka_unit_test(the_batch_size_changes_no_figure_of_a_pipe),
         cmocka_unit_test(a_cache_that_cannot_fit_stops_only_the_cuda_back_end),
         cmocka_unit_test(auto_leaves_the_gpu_alone_unless_it_will_pay),
+        cmocka_unit_test(auto_searches_a_long_capture_on_the_gpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
