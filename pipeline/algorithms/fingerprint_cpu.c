@@ -29,6 +29,7 @@ static void scan_run(struct scan *scan, const uint8_t *data, const uint32_t *off
     struct rabin_cursor cursor = {.packets = &packets};
     weir_hit *raw = task->raw_hits;
     while (rabin_cursor_has_windows(&task->rabin, &cursor)) {
+        cursor.may_only_count = task->so_far.stored == task->capacity;
         const size_t found = scan->scanner(&task->rabin, &cursor, raw, RABIN_MIN_CAPACITY);
         for (size_t i = 0; i < found; i++) {
             raw[i].packet += first;
@@ -39,6 +40,7 @@ static void scan_run(struct scan *scan, const uint8_t *data, const uint32_t *off
         if (fitting > 0)
             memcpy(task->hits + stored, raw, fitting * sizeof *raw);
     }
+    task->so_far.found += cursor.counted;
 }
 
 static void scan_copy(struct scan *scan, uint32_t part)
