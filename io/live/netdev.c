@@ -1,5 +1,6 @@
 #include "io/live/netdev.h"
 
+#include <errno.h>
 #include <linux/ethtool.h>
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
@@ -66,6 +67,7 @@ static struct netdev describe(const struct ifinfomsg *link, struct span attribut
     return device;
 }
 
+/* False with errno set, to ENODEV if there is no such interface. */
 static bool query(int netlink, unsigned index, int32_t namespace, struct netdev *device)
 {
     struct {
@@ -94,8 +96,12 @@ static bool query(int netlink, unsigned index, int32_t namespace, struct netdev 
     } reply;
     const ssize_t size = recv(netlink, &reply, sizeof reply, MSG_DONTWAIT);
     const ssize_t headers = sizeof reply - sizeof reply.attributes;
-    if (size < headers || reply.header.nlmsg_type != RTM_NEWLINK)
+    if (size < 0)
         return false;
+    if (size < headers || reply.header.nlmsg_type != RTM_NEWLINK) {
+        errno = ENODEV;
+        return false;
+    }
     *device = describe(&reply.link, (struct span){reply.attributes, (size_t)(size - headers)});
     return true;
 }
@@ -107,9 +113,13 @@ weir_status netdev_open(int *netlink, struct netdev *device, const char *name, w
         return weir_fail_errno(error, "cannot open a netlink socket to look up %s", name);
     const unsigned index = if_nametoindex(name);
     if (!index || !query(opened, index, OWN_NAMESPACE, device)) {
+        if (errno == ENODEV)
+            weir_fail(error, WEIR_ERROR_SYSTEM,
+                      "there is no interface named %s: `ip link` lists them", name);
+        else
+            weir_fail_errno(error, "cannot look up %s", name);
         close(opened);
-        return weir_fail(error, WEIR_ERROR_SYSTEM,
-                         "there is no interface named %s: `ip link` lists them", name);
+        return error->status;
     }
     *netlink = opened;
     return WEIR_OK;
@@ -117,7 +127,7 @@ weir_status netdev_open(int *netlink, struct netdev *device, const char *name, w
 
 bool netdev_refresh(int netlink, struct netdev *device)
 {
-    return query(netlink, device->index, OWN_NAMESPACE, device);
+    return query(netlink, device->index, OWN_NAMESPACE, device) || errno != ENODEV;
 }
 
 bool netdev_find_peer(int netlink, const struct netdev *device, struct netdev *peer)

@@ -21,6 +21,10 @@ struct rig {
     weir_link_decoder *decoder;
 };
 
+/* Runs the source into the output, or else into "out". True if it fails. */
+bool rig_dedup_to_capture(struct rig *rig, weir_capture_format format, weir_error *error);
+
+/* The rig is closed after its function, which gives true once a call fails. */
 struct rig_script {
     bool (*has_failed)(struct rig *rig, weir_error *error);
     const char *variant;

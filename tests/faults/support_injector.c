@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -225,11 +226,20 @@ FALLIBLE(DIR *, NULL, EMFILE, opendir, (path), const char *path)
 FALLIBLE(struct dirent *, NULL, EIO, readdir, (folder), DIR *folder)
 FALLIBLE(int, -1, EMFILE, eventfd, (count, flags), unsigned count, int flags)
 FALLIBLE(int, -1, EMFILE, signalfd, (file, set, flags), int file, const sigset_t *set, int flags)
+FALLIBLE(int, -1, EMFILE, socket, (family, type, protocol), int family, int type, int protocol)
 FALLIBLE(int, -1, EIO, fstat, (file, status), int file, struct stat *status)
 FALLIBLE(int, -1, ENOSPC, fsync, (file), int file)
 FALLIBLE(int, -1, ENOSPC, fdatasync, (file), int file)
 FALLIBLE(int, -1, ENOSPC, ftruncate, (file, size), int file, off_t size)
 FALLIBLE(int, -1, ENOSPC, rename, (from, to), const char *from, const char *to)
+
+/* weir never waits in these. */
+FALLIBLE(ssize_t, -1, EIO, recv, (file, bytes, size, flags), int file, void *bytes, size_t size,
+         int flags)
+FALLIBLE(ssize_t, -1, EIO, send, (file, bytes, size, flags), int file, const void *bytes,
+         size_t size, int flags)
+FALLIBLE(int, -1, EIO, sendmmsg, (file, messages, count, flags), int file, struct mmsghdr *messages,
+         unsigned count, int flags)
 
 /* Linux frees the descriptor even so. */
 WRAPPER(int, close, int file)

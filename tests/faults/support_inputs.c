@@ -1,5 +1,5 @@
 /* The files and the network that scenarios read. */
-#include <stdio.h>
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "tests/faults/injector.h"
@@ -129,11 +129,11 @@ static weir_status open_outlet(struct outlet **outlet, const char *name, struct 
     return WEIR_OK;
 }
 
-/* So no name reaches a real interface. */
 WRAPPER(weir_status, driver_for, const char **name, const struct driver **driver,
         weir_error *failure)
 {
-    (void)name, (void)failure;
+    if (!isdigit(**name))
+        return real_driver_for(name, driver, failure);
     static const struct driver fake = {.open_inlet = open_inlet, .open_outlet = open_outlet};
     *driver = &fake;
     return WEIR_OK;

@@ -50,3 +50,12 @@ void try_script(void **state)
                                      .context = script,
                                      .old_files = (const char *const[]){script->old_file, NULL}});
 }
+
+bool rig_dedup_to_capture(struct rig *rig, weir_capture_format format, weir_error *error)
+{
+    if ((!rig->output && weir_output_open(&rig->output, "out", NULL, error)) ||
+        weir_writer_open(&rig->writer, rig->source, rig->output, format, WEIR_SELECT_KEPT, error))
+        return true;
+    const weir_sink sink = weir_writer_sink(rig->writer);
+    return weir_engine_dedup(rig->engine, rig->dedup, rig->source, &sink, error);
+}

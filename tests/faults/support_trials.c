@@ -21,6 +21,14 @@
 #include "tests/faults/injector.h"
 
 enum { SECONDS_UNTIL_HUNG = 60, INTERRUPTED_RUNS = 4, MOST_FILES = 16, MOST_DESCRIPTORS = 64 };
+
+/* Trials are slower under ASan, which therefore has only single failures. */
+#ifdef __SANITIZE_ADDRESS__
+enum { TRIES_LASTING_FAILURES = false };
+#else
+enum { TRIES_LASTING_FAILURES = true };
+#endif
+
 static const char old_content[] = "the user's own";
 
 /* What a process leaves in memory that it shares with the test. */
@@ -46,6 +54,13 @@ struct trial {
 };
 
 static struct report *shared_report;
+
+/* A large quarantine of freed memory would slow every fork. */
+const char *asan_options(void) __asm__("__asan_default_options");
+const char *asan_options(void)
+{
+    return "quarantine_size_mb=4:malloc_context_size=4";
+}
 
 void note_result(const void *bytes, size_t size)
 {
@@ -305,7 +320,7 @@ void fail_each_call(struct scenario scenario)
         run_trial(&trial, &scenario, FAIL_ONCE, ++nth);
         wrong += is_wrong(&trial, &untouched, &scenario);
         was_touched = trial.report.injection.cause != 0;
-        if (trial.report.injection.has_recurred) {
+        if (TRIES_LASTING_FAILURES && trial.report.injection.has_recurred) {
             run_trial(&trial, &scenario, FAIL_ON, nth);
             wrong += is_wrong(&trial, &untouched, &scenario);
         }

@@ -1,28 +1,19 @@
-/* The library's sources and outputs, with each call failing in turn. */
+/* The library's paths from and to files, with each call failing in turn. */
 #include <string.h>
 
 #include "tests/faults/rig.h"
 
-static bool write_through(struct rig *rig, weir_capture_format format, weir_error *error)
-{
-    if ((!rig->output && weir_output_open(&rig->output, "out", NULL, error)) ||
-        weir_writer_open(&rig->writer, rig->source, rig->output, format, WEIR_SELECT_KEPT, error))
-        return true;
-    const weir_sink sink = weir_writer_sink(rig->writer);
-    return weir_engine_dedup(rig->engine, rig->dedup, rig->source, &sink, error);
-}
-
 static bool dedup_from(struct rig *rig, weir_error *error)
 {
     return weir_source_open_file(&rig->source, rig->variant, NULL, error) ||
-           write_through(rig, WEIR_FORMAT_AS_INPUT, error);
+           rig_dedup_to_capture(rig, WEIR_FORMAT_AS_INPUT, error);
 }
 
 static bool dedup_to(struct rig *rig, weir_error *error)
 {
     return weir_source_open_file(&rig->source, "../small.pcap", "tcp", error) ||
            weir_output_open(&rig->output, rig->variant, NULL, error) ||
-           write_through(rig, WEIR_FORMAT_PCAPNG, error);
+           rig_dedup_to_capture(rig, WEIR_FORMAT_PCAPNG, error);
 }
 
 static bool rotate(struct rig *rig, weir_error *error)
@@ -30,14 +21,14 @@ static bool rotate(struct rig *rig, weir_error *error)
     const weir_output_options options = {.rotation = {.size = 10000, .files = 2}};
     return weir_source_open_file(&rig->source, "../in.pcapng", NULL, error) ||
            weir_output_open_with(&rig->output, rig->variant, &options, error) ||
-           write_through(rig, WEIR_FORMAT_AS_INPUT, error);
+           rig_dedup_to_capture(rig, WEIR_FORMAT_AS_INPUT, error);
 }
 
 static bool merge_with(struct rig *rig, weir_error *error)
 {
     const char *const paths[] = {"../small.pcap", rig->variant};
     return weir_source_open_files(&rig->source, paths, COUNT_OF(paths), "tcp", error) ||
-           write_through(rig, WEIR_FORMAT_AS_INPUT, error);
+           rig_dedup_to_capture(rig, WEIR_FORMAT_AS_INPUT, error);
 }
 
 static bool loop(struct rig *rig, weir_error *error)
@@ -46,7 +37,7 @@ static bool loop(struct rig *rig, weir_error *error)
     const weir_loop_options options = {.passes = 2,
                                        .preloads = strcmp(rig->variant, "preloaded") == 0};
     return weir_source_open_loop(&rig->source, paths, COUNT_OF(paths), NULL, &options, error) ||
-           write_through(rig, WEIR_FORMAT_AS_INPUT, error);
+           rig_dedup_to_capture(rig, WEIR_FORMAT_AS_INPUT, error);
 }
 
 static bool explain(struct rig *rig, weir_error *error)
@@ -123,40 +114,6 @@ static bool generate_objects(struct rig *rig, weir_error *error)
            weir_generate_objects(&options, rig->output, &(weir_trace_totals){0}, error);
 }
 
-static bool open_live(struct rig *rig, size_t inputs, weir_error *error)
-{
-    weir_live_options options = weir_live_defaults();
-    options.buffer_size = 1 << 20;
-    options.filter = "greater 50";
-    return weir_source_open_live(&rig->source, (const char *const[]){"0", "1"}, inputs, &options,
-                                 error);
-}
-
-static bool record_live(struct rig *rig, weir_error *error)
-{
-    return open_live(rig, 1, error) ||
-           weir_output_open_with(&rig->output, rig->variant, &(weir_output_options){.live = true},
-                                 error) ||
-           write_through(rig, WEIR_FORMAT_PCAPNG, error);
-}
-
-static bool count_two_live_inputs(struct rig *rig, weir_error *error)
-{
-    if (open_live(rig, 2, error) || weir_engine_run(rig->engine, rig->source, NULL, error))
-        return true;
-    note_result(&(uint64_t){weir_engine_counter(rig->engine, WEIR_BYTES_IN)}, sizeof(uint64_t));
-    return false;
-}
-
-static bool transmit(struct rig *rig, weir_error *error)
-{
-    if (open_live(rig, 1, error) || weir_transmitter_open(&rig->transmitter, rig->source, "1",
-                                                          &(weir_transmit_options){0}, error))
-        return true;
-    const weir_sink sink = weir_transmitter_sink(rig->transmitter);
-    return weir_engine_forward(rig->engine, rig->source, &sink, error);
-}
-
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -188,9 +145,6 @@ int main(int argc, char **argv)
         SCRIPT(trace, "trace.json", NULL),
         SCRIPT(generate_packets, "out", "out"),
         SCRIPT(generate_objects, "out", NULL),
-        SCRIPT(record_live, "out", NULL),
-        SCRIPT(count_two_live_inputs, "", NULL),
-        SCRIPT(transmit, "", NULL),
     };
     cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);
     return cmocka_run_group_tests(tests, make_inputs, NULL);

@@ -29,7 +29,8 @@ void note_result(const void *bytes, size_t size);
  * for each compression. */
 int make_inputs(void **state);
 
-/* The live inputs "0" to "2" give this many frames each, and end. Any port notes what it sends. */
+/* The live inputs "0" to "2" give this many frames each, and end. As outputs, they note what they
+ * send. */
 enum { LIVE_PACKETS = 100 };
 
 #endif
