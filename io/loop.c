@@ -57,22 +57,35 @@ weir_status loop_start(struct loop *loop, const weir_source *reader, const struc
     return WEIR_OK;
 }
 
+/* Blocks that are not packets. */
+static weir_status survey_others(struct loop *loop, const uint8_t *data, uint32_t at, uint32_t end,
+                                 weir_error *error)
+{
+    while (at < end) {
+        const struct pcapng_block other = pcapng_block_at(data + at, loop->capture.is_swapped);
+        if (pcapng_follow(&loop->capture, other, error))
+            return error->status;
+        if (other.type == SECTION_HEADER)
+            loop->sections++;
+        if (other.type == INTERFACE_DESCRIPTION)
+            admit_last_interface(loop);
+        at += other.size;
+    }
+    return WEIR_OK;
+}
+
+/* By the packets' offsets, and not from record to record, so that the reads can overlap. */
 static weir_status survey_definitions(struct loop *loop, const struct block *block,
                                       weir_error *error)
 {
-    struct capture *capture = &loop->capture;
-    for (uint32_t at = block->data_begin; at < block->data_end;) {
-        const struct pcapng_block record =
-            pcapng_block_at(block->packets.data + at, capture->is_swapped);
-        if (pcapng_follow(capture, record, error))
+    const weir_packets packets = block->packets;
+    uint32_t at = block->data_begin;
+    for (uint32_t i = 0; i < packets.count; i++) {
+        if (survey_others(loop, packets.data, at, pcapng_packet_begin(&packets, i), error))
             return error->status;
-        if (record.type == SECTION_HEADER)
-            loop->sections++;
-        if (record.type == INTERFACE_DESCRIPTION)
-            admit_last_interface(loop);
-        at += record.size;
+        at = pcapng_packet_end(&packets, i);
     }
-    return WEIR_OK;
+    return survey_others(loop, packets.data, at, block->data_end, error);
 }
 
 weir_status loop_survey(struct loop *loop, const struct block *block, weir_error *error)
