@@ -8,27 +8,62 @@
 
 enum { GROUP = 32, MAJORITY = FILE_WITNESSES / 2 + 1 };
 
-struct chunk *chunk_create(const struct source_ops *ops, size_t size)
+/* The buffers of a few chunks, which together are worth huge pages. */
+struct slab {
+    uint8_t *memory;
+    size_t size;
+    atomic_size_t users;
+};
+
+static void leave_slab(struct slab *slab)
+{
+    if (--slab->users > 0)
+        return;
+    memory_unmap(slab->memory, slab->size);
+    free(slab);
+}
+
+static struct chunk *create_in(struct slab *slab, size_t at, const struct source_ops *ops,
+                               size_t size)
 {
     const size_t groups = size / CAPTURE_MIN_PACKET_RECORD / GROUP + 2;
     struct chunk *chunk = malloc(sizeof *chunk + groups * sizeof *chunk->groups);
-    if (!chunk)
+    struct block *block = chunk ? ops->create_block(slab->memory + at, size) : NULL;
+    if (!block) {
+        free(chunk);
         return NULL;
-    *chunk = (struct chunk){.ops = ops, .buffer = memory_map(ops->buffer_size(size)), .size = size};
-    chunk->block = chunk->buffer ? ops->create_block(chunk->buffer, size) : NULL;
-    if (chunk->block)
-        return chunk;
-    chunk_destroy(chunk);
-    return NULL;
+    }
+    *chunk = (struct chunk){.block = block, .ops = ops, .slab = slab, .size = size};
+    slab->users++;
+    return chunk;
+}
+
+bool chunk_create_some(struct chunk_list *chunks, const struct source_ops *ops, size_t size)
+{
+    struct slab *slab = malloc(sizeof *slab);
+    if (!slab)
+        return false;
+    /* Small chunks are for saving memory, and most of a buffer's room is never touched. */
+    const size_t step = whole_pages(ops->buffer_size(size));
+    const size_t slab_size = size == LARGE_CHUNK ? 2 * (size_t)HUGE_PAGE : step;
+    *slab = (struct slab){memory_map_huge(slab_size), slab_size, 1};
+    bool has_memory = slab->memory;
+    for (size_t at = 0; has_memory && at + step <= slab_size; at += step) {
+        struct chunk *chunk = create_in(slab, at, ops, size);
+        has_memory = chunk;
+        if (chunk)
+            STAILQ_INSERT_TAIL(chunks, chunk, link);
+    }
+    leave_slab(slab);
+    return has_memory;
 }
 
 void chunk_destroy(struct chunk *chunk)
 {
     if (!chunk)
         return;
-    if (chunk->block)
-        chunk->ops->destroy_block(chunk->block);
-    memory_unmap(chunk->buffer, chunk->ops->buffer_size(chunk->size));
+    chunk->ops->destroy_block(chunk->block);
+    leave_slab(chunk->slab);
     free(chunk);
 }
 

@@ -27,11 +27,13 @@ struct packet_group {
     uint32_t unusual; /* a bit for each packet that is not ordinary */
 };
 
+enum { LARGE_CHUNK = 256 << 10 };
+
 struct chunk {
     struct block *block;
     STAILQ_ENTRY(chunk) link;
     const struct source_ops *ops;
-    uint8_t *buffer;
+    struct slab *slab;
     size_t size;
     bool is_filled, is_indexed;
     bool has_only_packets;
@@ -40,8 +42,8 @@ struct chunk {
 
 STAILQ_HEAD(chunk_list, chunk);
 
-/* Gives NULL and sets errno on failure. */
-struct chunk *chunk_create(const struct source_ops *ops, size_t size);
+/* Adds one or more to the list. False, with errno, on failure. */
+bool chunk_create_some(struct chunk_list *chunks, const struct source_ops *ops, size_t size);
 /* Accepts NULL. */
 void chunk_destroy(struct chunk *chunk);
 void chunk_destroy_all(struct chunk_list *chunks);

@@ -120,17 +120,6 @@ void merge_reading_recycle_all(struct merge_reading *reading, struct chunk_list 
     }
 }
 
-static struct chunk *get_chunk(struct merge_reading *reading, size_t size)
-{
-    struct chunk_list *spare = &reading->spare[size == LARGE_CHUNK];
-    struct chunk *chunk = STAILQ_FIRST(spare);
-    if (!chunk)
-        return chunk_create(reading->ops, size);
-    STAILQ_REMOVE_HEAD(spare, link);
-    chunk->is_filled = chunk->is_indexed = false;
-    return chunk;
-}
-
 void merge_file_put_away(struct merge_file *file)
 {
     merge_reading_recycle_all(file->reading, &file->sealed);
@@ -258,6 +247,7 @@ static void fill_chunk(struct merge_file *file, struct chunk *chunk)
     const uint64_t sequence = file->sequence++;
     STAILQ_INSERT_TAIL(&file->unsealed, chunk, link);
     file->chunk_count++;
+    chunk->is_filled = chunk->is_indexed = false;
     if (!file->holds_descriptor)
         regain_descriptor(file);
     if (!file->has_ended) {
@@ -272,19 +262,33 @@ static void fill_chunk(struct merge_file *file, struct chunk *chunk)
     chunk->is_filled = true;
 }
 
+static void add_spares(struct merge_file *file, struct chunk_list *spare)
+{
+    struct merge_reading *reading = file->reading;
+    struct chunk_list fresh = STAILQ_HEAD_INITIALIZER(fresh);
+    weir_error error = {0};
+    unlock(reading);
+    if (!chunk_create_some(&fresh, reading->ops, file->chunk_size))
+        weir_fail_errno(&error, "cannot read %s", file->path);
+    lock(reading);
+    STAILQ_CONCAT(spare, &fresh);
+    if (error.status != WEIR_OK && !file->has_ended)
+        end_with(file, &error);
+}
+
 static void read_chunk(struct merge_file *file)
 {
     struct merge_reading *reading = file->reading;
     if (file->chunk_size == 0)
         file->chunk_size = reading->due_count <= FEW_FILES ? LARGE_CHUNK : reading->small_chunk;
-    struct chunk *chunk = get_chunk(reading, file->chunk_size);
-    if (chunk) {
+    struct chunk_list *spare = &reading->spare[file->chunk_size == LARGE_CHUNK];
+    if (STAILQ_EMPTY(spare))
+        add_spares(file, spare);
+    if (can_read(file)) {
+        struct chunk *chunk = STAILQ_FIRST(spare);
+        STAILQ_REMOVE_HEAD(spare, link);
         fill_chunk(file, chunk);
         seal_in_order(file);
-    } else {
-        weir_error error;
-        weir_fail_errno(&error, "cannot read %s", file->path);
-        end_with(file, &error);
     }
     rest(file);
     offer(file);

@@ -10,10 +10,8 @@
 
 #include "io/merge_chunk.h"
 
-enum {
-    LARGE_CHUNK = 256 << 10,
-    FEW_FILES = 16, /* that are due at once; each of these has large chunks */
-};
+/* While no more are due at once, files get large chunks. */
+enum { FEW_FILES = 16 };
 
 struct merge_file {
     char *path;
