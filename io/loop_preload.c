@@ -296,6 +296,7 @@ static weir_status complete(struct preload *preload, weir_error *error)
     loop_plan(loop);
     if (!fill_cycle(preload))
         return weir_fail_errno(error, "cannot preload the input");
+    loop->source.mean_record = preload->size / MAX(preload->count, 1);
     uint64_t size;
     if (loop->options.passes > 0 &&
         !__builtin_mul_overflow(loop->passes, preload->pass_size, &size) && size < INT64_MAX)

@@ -125,8 +125,9 @@ struct weir_source {
     /* Where packets lie that are not in the blocks' buffers, or NULL. The pool pins it. */
     void *memory;
     size_t memory_size;
-    size_t batch_size; /* set as the run starts */
-    bool keeps_to_cpu; /* no GPU may join: it is live, or its blocks were not cut for an upload */
+    size_t mean_record; /* of the packets there, or 0 if unknown */
+    size_t batch_size;  /* set as the run starts */
+    bool keeps_to_cpu;  /* no GPU may join: it is live, or its blocks were not cut for an upload */
 
     /* A live source has no capture header, but these, by each packet's interface number. */
     const struct live_input *live_inputs;

@@ -10,6 +10,7 @@
 
 enum {
     IN_PLACE_BATCH_SIZE = 1 << 20,
+    IN_PLACE_PACKETS = 4096,
     IN_PLACE_HYBRID_BATCH_SIZE = 8 << 20, /* so that the streams' threads wake less often */
 
     /* Spare batches let a thread work on while a slower one holds up the order. */
@@ -88,7 +89,12 @@ static size_t choose_batch_size(const struct job *job, bool expects_gpus)
         return IN_PLACE_HYBRID_BATCH_SIZE;
     if (expects_gpus)
         return GPU_BATCH_SIZE;
-    return is_in_place ? MAX(job->batch_size, IN_PLACE_BATCH_SIZE) : job->batch_size;
+    if (!is_in_place)
+        return job->batch_size;
+    /* What the stages keep for each packet should still fit. */
+    const size_t by_count = whole_pages(source->mean_record * IN_PLACE_PACKETS);
+    return MAX(job->batch_size,
+               by_count ? MIN(by_count, IN_PLACE_BATCH_SIZE) : IN_PLACE_BATCH_SIZE);
 }
 
 static weir_status start_stage(struct job *job, uint32_t number, weir_stage_plan plan,
