@@ -86,8 +86,9 @@ static void measure_path(struct visit *visit, const struct path *path,
 {
     if (path->last_backend == WEIR_BACKEND_AUTO && is_backend_chosen(backend_names[0]))
         measure(visit, path, NULL, WEIR_BACKEND_AUTO);
-    for (weir_backend backend = WEIR_BACKEND_CPU; backend <= path->last_backend; backend++)
-        if (engines->on[backend] && is_backend_chosen(backend_names[backend]))
+    for (weir_backend backend = WEIR_BACKEND_CPU; backend <= WEIR_BACKEND_HYBRID; backend++)
+        if (backend <= path->last_backend && engines->on[backend] &&
+            is_backend_chosen(backend_names[backend]))
             measure(visit, path, engines->on[backend], backend);
 }
 
