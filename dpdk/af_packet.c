@@ -1,5 +1,6 @@
 #include "dpdk/af_packet.h"
 
+#include <rte_cycles.h>
 #include <rte_ethdev.h>
 
 #include "io/live/packet_socket.h"
@@ -43,7 +44,7 @@ static bool peek(const struct af_packet_queue *self, uint32_t ahead, struct fram
     if (ahead == self->ring.driver->frame_count || !(status & TP_STATUS_USER))
         return false;
     *facts = (struct frame_facts){
-        .time = header->tp_sec * INT64_C(1000000000) + header->tp_nsec,
+        .time = header->tp_sec * (int64_t)NS_PER_S + header->tp_nsec,
         .bytes_cut = header->tp_len - header->tp_snaplen,
         .tag_type = status & TP_STATUS_VLAN_TPID_VALID ? rte_cpu_to_be_16(header->tp_vlan_tpid) : 0,
         .direction = from->sll_pkttype == PACKET_OUTGOING ? WEIR_OUTBOUND : WEIR_INBOUND,

@@ -20,10 +20,10 @@ weir_status af_packet_find_ring(struct packet_ring *ring, const struct port *por
         *ring = (struct packet_ring){found, device->frame_size};
         return WEIR_OK;
     }
-    return weir_fail(
-        error, WEIR_ERROR_SYSTEM,
-        "cannot find the rings of dpdk:%s in this DPDK; name the interface %s in its place",
-        device->name, device->reads);
+    weir_fail(error, WEIR_ERROR_SYSTEM,
+              "cannot find the rings of dpdk:%s in this DPDK; name the interface %s in its place",
+              device->name, device->reads);
+    return WEIR_ERROR_SYSTEM;
 }
 
 bool af_packet_rest(const struct port *port, int socket)

@@ -1,6 +1,7 @@
 #include "dpdk/file_headers.h"
 
 #include <pcap/pcap.h>
+#include <rte_cycles.h>
 
 weir_status file_headers_open(struct pcap **file, const struct device *device, uint32_t queue,
                               weir_error *error)
@@ -26,7 +27,7 @@ void file_headers_copy(struct pcap *file, struct lane *lane, struct rte_mbuf *co
             continue;
         }
         const struct frame_facts facts = {.bytes_cut = header.len - header.caplen};
-        const uint64_t time = (uint64_t)header.ts.tv_sec * 1000000000 + (uint64_t)header.ts.tv_usec;
+        const uint64_t time = (uint64_t)header.ts.tv_sec * NS_PER_S + (uint64_t)header.ts.tv_usec;
         frames_copy(lane, mbufs + i, &facts, 1, (int64_t)time, &untimed);
     }
 }

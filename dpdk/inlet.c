@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include <rte_cycles.h>
 #include <rte_ethdev.h>
 #include <rte_mbuf_dyn.h>
 
@@ -103,7 +104,7 @@ static void fetch(struct dpdk_inlet *self, uint16_t index, uint32_t most)
         }
         struct timespec now;
         clock_gettime(CLOCK_REALTIME, &now);
-        queue->time = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+        queue->time = now.tv_sec * (int64_t)NS_PER_S + now.tv_nsec;
     }
 
     if (self->port->device.reads_files) {

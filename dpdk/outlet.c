@@ -12,7 +12,6 @@
 #include "io/live/packet_socket.h"
 
 enum {
-    TAG_SIZE = 4,
     MAX_PCAP_CHAIN = RTE_ETHER_MAX_JUMBO_FRAME_LEN, /* net_pcap cuts or drops longer ones */
     SEND_BUFFER = 64 << 20,
     /* In nanoseconds. */
@@ -63,9 +62,10 @@ static bool fits(const struct dpdk_outlet *self, const weir_packet *packet)
         return packet->length <= (type == RTE_ETHER_TYPE_VLAN || type == RTE_ETHER_TYPE_QINQ
                                       ? sendable->tagged
                                       : sendable->untagged);
-    const uint32_t tag = type == RTE_ETHER_TYPE_VLAN ? TAG_SIZE : 0;
+    const uint32_t tag = type == RTE_ETHER_TYPE_VLAN ? RTE_VLAN_HLEN : 0;
     return packet->length <= self->interface.mtu + RTE_ETHER_HDR_LEN + tag &&
-           (!self->peer.index || packet->length <= self->peer.mtu + RTE_ETHER_HDR_LEN + TAG_SIZE);
+           (!self->peer.index ||
+            packet->length <= self->peer.mtu + RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN);
 }
 
 /* Gives false if mbufs have run out. */

@@ -2,7 +2,7 @@
 
 #include "io/live/lane.h"
 
-enum { SEND_MBUFS = 4095, JUMBO_MTU = 9216, JUMBO_MBUF_SIZE = JUMBO_MTU + 1024, TAG_SIZE = 4 };
+enum { SEND_MBUFS = 4095, JUMBO_MTU = 9216, JUMBO_MBUF_SIZE = JUMBO_MTU + 1024 };
 
 static uint32_t mbufs_for(uint32_t bytes, uint32_t mbuf_size)
 {
@@ -69,7 +69,7 @@ struct sendable choose_sendable(const struct port *port, const struct rte_eth_de
         sendable.untagged = sendable.tagged = UINT16_MAX;
     } else {
         sendable.untagged = (uint32_t)mtu + RTE_ETHER_HDR_LEN;
-        sendable.tagged = sendable.untagged + TAG_SIZE;
+        sendable.tagged = sendable.untagged + RTE_VLAN_HLEN;
     }
     /* Most NICs pad by themselves, but some halt their queue at a very short frame. */
     if (!port->is_virtual)

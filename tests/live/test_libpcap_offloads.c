@@ -206,7 +206,8 @@ static void check_udp_trains(const struct sockaddr *address, socklen_t size, uin
     wait_until(bind(server, address, size) == 0);
     wait_until(connect(client, address, size) == 0);
     for (size_t at = 0; at < COUNT_OF(trains); at++) {
-        static uint8_t data[1 << 16], got[1 << 16];
+        static uint8_t data[1 << 16];
+        static uint8_t got[1 << 16];
         const int segment = trains[at].segment;
         random_fill(&(uint64_t){at + 1}, data, sizeof data);
         assert_int_equal(setsockopt(client, SOL_UDP, UDP_SEGMENT, &segment, sizeof segment), 0);

@@ -1,5 +1,6 @@
 /* Finishing checksums and splitting frames, as a NIC would. */
 #include <netinet/in.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "io/live/segmenter.h"
@@ -118,6 +119,14 @@ struct tunnel {
     uint8_t header[40];
 };
 
+static const struct tunnel tunnels[] = {
+    {IPPROTO_IPIP, 0, false, {0}},
+    {IPPROTO_GRE, 12, true, {0xa0, 0, 8, 0}},
+    {IPPROTO_GRE, 18, false, {0, 0, 0x65, 0x58, [16] = 8}},
+    {IPPROTO_UDP, 30, false, {[8] = 8, [28] = 8}},                        /* VXLAN */
+    {IPPROTO_UDP, 38, true, {[7] = 1, [8] = 2, 0, 0x65, 0x58, [36] = 8}}, /* GENEVE */
+};
+
 enum { OUTER_AT = 14, OPTIONS_AT = OUTER_AT + 40, TUNNEL_AT = OPTIONS_AT + 8 };
 
 /* Puts the packet of `build` in IPv6 with an extension header. Gives how far that moved it. */
@@ -152,13 +161,6 @@ static void tunnels_are_split_at_the_senders_size(void **state)
 {
     (void)state;
     enum { SIZE = 1001, COUNT = 3 };
-    static const struct tunnel tunnels[] = {
-        {IPPROTO_IPIP, 0, false, {0}},
-        {IPPROTO_GRE, 12, true, {0xa0, 0, 8, 0}},
-        {IPPROTO_GRE, 18, false, {0, 0, 0x65, 0x58, [16] = 8}},
-        {IPPROTO_UDP, 30, false, {[8] = 8, [28] = 8}},                        /* VXLAN */
-        {IPPROTO_UDP, 38, true, {[7] = 1, [8] = 2, 0, 0x65, 0x58, [36] = 8}}, /* GENEVE */
-    };
     for (const struct tunnel *tunnel = tunnels; tunnel < tunnels + COUNT_OF(tunnels); tunnel++) {
         const uint32_t length = build(COUNT * SIZE);
         const uint32_t shift = wrap(tunnel, length);
@@ -178,6 +180,34 @@ static void tunnels_are_split_at_the_senders_size(void **state)
     }
 }
 
+/* A guest can call any frame unfinished. Each has memory of its own size, for the sanitizer. */
+static void damaged_headers_never_lead_out_of_the_frame(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    unsigned found = 0;
+    for (unsigned round = 0; round < 50000; round++) {
+        uint32_t length = build(random_between(&seed, 0, 40));
+        length += wrap(&tunnels[round % COUNT_OF(tunnels)], length);
+        for (uint32_t changes = random_between(&seed, 1, 4); changes > 0; changes--)
+            whole[random_between(&seed, 12, length - 1)] = (uint8_t)random_next(&seed);
+        uint8_t *frame = malloc(length);
+        assert_non_null(frame);
+        memcpy(frame, whole, length);
+        struct nest nest;
+        if (offload_find(frame, length, &nest)) {
+            struct lane lane = empty_lane();
+            if (segmenter_take(&segmenter, 0, frame, &nest, 7, MTU))
+                segmenter_give(&segmenter, &lane, ENTRIES);
+            assert_true(lane.end.byte <= lane.end.entry * length);
+            offload_finish(frame, &nest);
+            found++;
+        }
+        free(frame);
+    }
+    assert_true(found > 1000);
+}
+
 /* The packet is the first example of RFC 3720, B.4. */
 static void sctp_gets_its_crc(void **state)
 {
@@ -195,6 +225,7 @@ int main(void)
         cmocka_unit_test(segments_fit_and_add_up_to_the_frame),
         cmocka_unit_test(other_frames_are_left_alone),
         cmocka_unit_test(tunnels_are_split_at_the_senders_size),
+        cmocka_unit_test(damaged_headers_never_lead_out_of_the_frame),
         cmocka_unit_test(sctp_gets_its_crc),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

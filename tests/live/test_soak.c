@@ -146,7 +146,7 @@ static size_t flap(const char *end, const char *other_end)
     return losers;
 }
 
-static void run_cycle(void)
+static void run_round(void)
 {
     overflow();
     flap("in", "mirror");
@@ -233,17 +233,17 @@ static void every_packet_is_accounted_for_and_nothing_grows(void **state)
         subject->first = footprint_of(subject->run->process);
 
     const uint64_t begin = nanoseconds_now();
-    unsigned cycles = 0;
+    unsigned rounds = 0;
     uint64_t elapsed = 0;
     do {
         const bool is_late = elapsed > MAX(seconds / 3, WARM_UP_SECONDS);
-        sleep(cycles++ > 0 ? REST_SECONDS : 0);
-        run_cycle();
+        sleep(rounds++ > 0 ? REST_SECONDS : 0);
+        run_round();
         for (struct subject *subject = subjects; subject < subjects_end; subject++)
             measure(subject, is_late);
         elapsed = (nanoseconds_now() - begin) / 1000000000;
     } while (elapsed < seconds);
-    print_message("%u cycles in %" PRIu64 " s: %" PRIu64 " frames sent\n", cycles, elapsed,
+    print_message("rounds: %u, in %" PRIu64 " s, with %" PRIu64 " frames sent\n", rounds, elapsed,
                   sender.sent);
     for (struct subject *subject = subjects; subject < subjects_end; subject++)
         finish(subject);
