@@ -36,7 +36,7 @@ struct dpdk_outlet {
 static bool refresh_link(struct dpdk_outlet *self, weir_error *error)
 {
     if (self->netlink >= 0) {
-        if (!netdev_refresh(self->netlink, &self->interface))
+        if (!netdev_refresh(self->netlink, &self->interface) && errno == ENODEV)
             return !netdev_fail_gone(error, self->interface.name);
         self->is_up = self->interface.has_carrier;
         return true;

@@ -111,6 +111,23 @@ static void start_eal(void)
         die("cannot start DPDK");
 }
 
+/* Long frames cost as much to copy as to hash. So half of the cores receive, or more where a GPU
+ * does the hashing. */
+static void rows_mixed(uint32_t queues_asked)
+{
+    const struct settings given = settings;
+    for (weir_backend backend = WEIR_BACKEND_CPU; backend <= WEIR_BACKEND_CUDA; backend++) {
+        const uint32_t eighths = backend == WEIR_BACKEND_CUDA ? 5 : 4;
+        const uint32_t queues =
+            RTE_MIN((eighths * core_count() + 4) / 8, (uint32_t)MAX_FEED_QUEUES);
+        memset(settings.uses, false, sizeof settings.uses);
+        settings.uses[backend] = true;
+        if (given.uses[backend])
+            row_rate(queues_asked ? queues_asked : queues, MIXED_SIZES, 7 * MILLION);
+    }
+    settings = given;
+}
+
 int main(int argc, char **argv)
 {
     const double start = seconds_now();
@@ -118,10 +135,7 @@ int main(int argc, char **argv)
     settings.uses[WEIR_BACKEND_CUDA] = settings.uses[WEIR_BACKEND_CUDA] && has_gpu();
     if (!settings.uses[WEIR_BACKEND_CPU] && !settings.uses[WEIR_BACKEND_CUDA])
         die("that back end is not here");
-    /* Long frames take more copying, and less of the engine. */
-    const uint32_t queues_for_mixed =
-        settings.queues ? settings.queues
-                        : RTE_MIN((5 * core_count() + 3) / 8, (uint32_t)MAX_FEED_QUEUES);
+    const uint32_t queues_asked = settings.queues;
     if (!settings.queues)
         settings.queues = RTE_MIN(core_count() / 3 + 1, (uint32_t)MAX_FEED_QUEUES);
     start_eal();
@@ -133,7 +147,7 @@ int main(int argc, char **argv)
     if (rows & 1U << SMALL)
         row_rate(settings.queues, 64, 20 * MILLION);
     if (rows & 1U << MIXED)
-        row_rate(queues_for_mixed, MIXED_SIZES, 7 * MILLION);
+        rows_mixed(queues_asked);
     if (rows & 1U << DELAY)
         row_delay();
 #ifdef WEIR_WITH_CUDA

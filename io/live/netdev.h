@@ -26,8 +26,8 @@ enum { OWN_NAMESPACE = -1 };
 /* Gives a netlink socket for the calls below, which the caller closes unless this fails. */
 weir_status netdev_open(int *netlink, struct netdev *device, const char *name, weir_error *error);
 
-/* These give false, and leave the result alone, if the interface is gone. A peer in another
- * namespace is also hidden from a process without CAP_NET_ADMIN. */
+/* These give false and leave the result alone on failure, with ENODEV if the interface is gone. A
+ * peer in another namespace is also hidden from a process without CAP_NET_ADMIN. */
 bool netdev_refresh(int netlink, struct netdev *device);
 bool netdev_find_peer(int netlink, const struct netdev *device, struct netdev *peer);
 
