@@ -12,7 +12,7 @@ test_it_holds_the_source_in_one_folder() {
     expect "$name" "$(cut -d / -f 1 "$scratch/listed" | uniq)"
     expect "" "$(grep -E "^$name/(build|\.git)/" "$scratch/listed" || true)"
     (umask 077 && tar -xf "$scratch/first/$name.tar.gz" -C "$scratch" --no-same-permissions)
-    make -C "$scratch/$name" --dry-run NVCC= DPDK= all build/bench >/dev/null
+    make -C "$scratch/$name" --dry-run BUILD=build NVCC= DPDK= all build/bench >/dev/null
 }
 
 test_it_makes_itself_again_without_git() {
