@@ -49,13 +49,35 @@ static struct built_capture rich_pcapng(uint64_t *seed)
     return capture;
 }
 
+static struct built_capture capture_with_long_run(uint32_t dialect)
+{
+    static const uint8_t frame[LONG_RUN_SIZE + 16];
+    struct built_capture capture = spaced_capture(dialect, 0, 2);
+    const size_t run =
+        capture.file.size + MIN_ENHANCED_PACKET - 4; /* in the frame, in any dialect */
+    add_packet_at(&capture, 0, frame, sizeof frame);
+    add_packet_at(&capture, NANOSECONDS, frame, 20);
+    uint8_t *rest = mempcpy(capture.file.data + run, LONG_RUN, strlen(LONG_RUN));
+    memmove(rest, capture.file.data + run + LONG_RUN_SIZE, capture.file.size - run - LONG_RUN_SIZE);
+    capture.file.size -= LONG_RUN_SIZE - strlen(LONG_RUN);
+    return capture;
+}
+
+static struct built_capture any_capture(uint64_t *seed)
+{
+    const uint32_t dialect = random_between(seed, 0, 2 * CAPTURE_DIALECTS);
+    if (dialect >= CAPTURE_DIALECTS)
+        return rich_pcapng(seed);
+    if (random_between(seed, 0, 5) == 0)
+        return capture_with_long_run(dialect);
+    return random_between(seed, 0, 1) ? random_capture(seed, dialect, 3)
+                                      : spaced_capture(dialect, 0, 12);
+}
+
 static void append_file(struct bytes *input, uint64_t *seed)
 {
     static const char *const codecs[] = {"gzip", "zstd", "lz4", "xz", "bzip2"};
-    const uint32_t dialect = random_between(seed, 0, 2 * CAPTURE_DIALECTS);
-    struct built_capture capture = dialect >= CAPTURE_DIALECTS  ? rich_pcapng(seed)
-                                   : random_between(seed, 0, 1) ? random_capture(seed, dialect, 3)
-                                                                : spaced_capture(dialect, 0, 12);
+    struct built_capture capture = any_capture(seed);
     const uint32_t codec = random_between(seed, 0, 40);
     struct bytes packed = {0};
     if (codec < COUNT_OF(codecs))
@@ -68,7 +90,7 @@ static void append_file(struct bytes *input, uint64_t *seed)
 
 void make_seeds(uint64_t *seed)
 {
-    for (uint32_t i = 0; i < 150; i++) {
+    for (uint32_t i = 0; i < 200; i++) {
         struct bytes input = {0};
         append_file(&input, seed);
         if (i % 3 == 0) {
@@ -78,7 +100,7 @@ void make_seeds(uint64_t *seed)
         struct capture_choices choices;
         random_fill(seed, (uint8_t *)&choices, sizeof choices);
         choices.size /= 4;
-        choices.extra %= 16;
+        choices.extra %= 8;
         choices.filters = i % 8 == 0;
         add_seed(&choices, sizeof choices, input.data, input.size);
         free(input.data);

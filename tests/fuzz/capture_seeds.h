@@ -7,6 +7,10 @@
 
 #define FILE_BORDER "NEXTFILE"
 
+/* The first of these stands for a run of zeros, which makes a record longer than a block. */
+#define LONG_RUN "MANYZERO"
+enum { LONG_RUN_SIZE = 300000 };
+
 struct capture_choices {
     uint8_t size; /* of blocks, compressed members and rotated files */
     uint8_t limit, extra;

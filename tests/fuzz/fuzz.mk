@@ -46,7 +46,8 @@ fuzz/%: $(BUILD)/fuzz_% FORCE
 	@$(if $(FUZZ_SECONDS),,rm -rf $(corpus);) mkdir -p $(corpus)
 	@WEIR_FUZZ_CORPUS=$(corpus) setarch -R $< $(corpus) -artifact_prefix=$(BUILD)/$*- \
 		-max_len=$(fuzz_length_$*) -timeout=60 \
-		$(if $(FUZZ_SECONDS),-max_total_time=$(FUZZ_SECONDS),-seed=1 -runs=$(fuzz_runs_$*) -reload=0) \
+		$(if $(FUZZ_SECONDS),-max_total_time=$(FUZZ_SECONDS) -entropic_scale_per_exec_time=1, \
+			-seed=1 -runs=$(fuzz_runs_$*) -reload=0) \
 		>$(BUILD)/$*.log 2>&1 || { tail -n 60 $(BUILD)/$*.log; false; }
 	@echo "fuzz $*: $$(tail -n 1 $(BUILD)/$*.log)"
 endif

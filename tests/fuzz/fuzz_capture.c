@@ -1,6 +1,6 @@
 /* The capture reader, the decompressors, the merge, the loop and the writer.
  *
- * The input is one or more files. The plainest run is the standard: one block, of a file that is
+ * The input is one or more files. The plainest run is the standard: large blocks, of a file that is
  * not compressed. A run in any other shape must give the same, and what it writes must read back.
  */
 #include <glob.h>
@@ -14,13 +14,14 @@
 #include "tests/support/compress.h"
 #include "tests/support/rewrite.h"
 
-enum { MAX_FILES = 3, ONE_BLOCK = 1 << 16 };
+enum { MAX_FILES = 3, LARGE_BLOCK = 1 << 16 };
 /* A choice of another value means none of these, which are slow. */
 enum { LOOPS = 1, ROTATES, FIRST_CODEC };
 static const char *const codecs[] = {"gzip", "zstd", "lz4", "xz", "bzip2"};
 
 struct files {
     size_t count;
+    size_t scale; /* of blocks and rotated files, which would be too many after a long run */
     struct draw bytes[MAX_FILES];
     struct path paths[MAX_FILES];
     const char *names[MAX_FILES];
@@ -80,7 +81,8 @@ static void compress_in_two_members(struct files *files, const char *codec, size
 
 static struct rewritten read_plainly(const char *path)
 {
-    return rewrite(path, (struct rewrite_options){{.batch_size = ONE_BLOCK}, WEIR_FORMAT_AS_INPUT});
+    return rewrite(path,
+                   (struct rewrite_options){{.batch_size = LARGE_BLOCK}, WEIR_FORMAT_AS_INPUT});
 }
 
 static bool writer_refused(const struct rewritten *result)
@@ -218,7 +220,7 @@ static void check_shapes(struct files *files, struct rewrite_options options,
     const bool compresses = codec < COUNT_OF(codecs) && is_plain_capture(files->bytes[0]);
     if (compresses)
         compress_in_two_members(files, codecs[codec], choices.size);
-    options.shape.batch_size = 64 + 3 * (size_t)choices.size;
+    options.shape.batch_size = files->scale * (64 + 3U * choices.size);
     options.fills_ahead = choices.fills_ahead;
     struct rewritten small = rewrite_all(files->names, files->count, options);
     check_same(&standard, &small);
@@ -230,25 +232,40 @@ static void check_shapes(struct files *files, struct rewrite_options options,
     if (choices.extra == LOOPS)
         check_loop(files, options);
     if (choices.extra == ROTATES) {
-        options.rotation =
-            (weir_rotation){256 + 8U * choices.size, choices.limit * UINT64_C(1) << 50};
+        options.rotation = (weir_rotation){files->scale * (256 + 8U * choices.size),
+                                           choices.limit * UINT64_C(1) << 50};
         struct rewritten rotated = rewrite_all(files->names, files->count, options);
         check_written(&rotated, options);
         rewritten_free(&rotated);
     }
 }
 
+static struct bytes with_long_run(struct draw input)
+{
+    static const uint8_t zeros[LONG_RUN_SIZE];
+    struct bytes bytes = {0};
+    const uint8_t *run = memmem(input.data, input.size, LONG_RUN, strlen(LONG_RUN));
+    if (run) {
+        const struct draw before = draw_bytes(&input, (size_t)(run - input.data));
+        draw_bytes(&input, strlen(LONG_RUN));
+        bytes_append(&bytes, before.data, before.size);
+        bytes_append(&bytes, zeros, sizeof zeros);
+    }
+    bytes_append(&bytes, input.data, input.size);
+    return bytes;
+}
+
 void check_input(struct draw input)
 {
     struct capture_choices choices;
     draw_into(&input, &choices, sizeof choices);
-    uint8_t *bytes = exact_copy(input.data, input.size);
-    struct files files = {0};
-    split(&files, (struct draw){bytes, input.size}, !choices.keeps_closing_lengths);
+    const struct bytes bytes = with_long_run(input);
+    struct files files = {.scale = bytes.size > input.size ? 101 : 1};
+    split(&files, (struct draw){bytes.data, bytes.size}, !choices.keeps_closing_lengths);
 
     const uint64_t limit = choices.limit - 1U;
     const struct rewrite_options options = {
-        .shape = {.batch_size = ONE_BLOCK,
+        .shape = {.batch_size = LARGE_BLOCK,
                   .filter = choices.filters ? "ether[0] & 1 = 1" : NULL,
                   .limit = limit < 16 ? &limit : NULL},
         .format = choices.format % 3,
@@ -257,5 +274,5 @@ void check_input(struct draw input)
     };
     check_shapes(&files, options, choices);
     unlink(scratch_path("rewritten").text);
-    free(bytes);
+    free(bytes.data);
 }
