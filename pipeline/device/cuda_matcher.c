@@ -67,7 +67,7 @@ static cudaError_t end_step(struct lane *lane, cudaError_t outcome)
 
 static uint64_t segment_size(const struct match_plan *plan, uint64_t segment)
 {
-    return smaller(SEGMENT_SIZE, plan->ring_size - segment * SEGMENT_SIZE);
+    return MIN(SEGMENT_SIZE, plan->ring_size - segment * SEGMENT_SIZE);
 }
 
 /* Makes room for the stream's first `size` bytes. */
@@ -106,8 +106,8 @@ static cudaError_t copy_to_cache(const struct cuda_matcher *gpu, const struct co
     for (uint32_t done = 0; done < cover->size;) {
         const uint64_t place = (cover->place + done) % cover->ring_size;
         const uint64_t segment = place / SEGMENT_SIZE;
-        const uint32_t size =
-            smaller(cover->size - done, segment_size(gpu->plan, segment) - place % SEGMENT_SIZE);
+        const uint32_t size = (uint32_t)MIN(cover->size - done, segment_size(gpu->plan, segment) -
+                                                                    place % SEGMENT_SIZE);
         RETURN_IF_CUDA_FAILS(
             cudaMemcpyAsync((uint8_t *)gpu->segments[segment] + place % SEGMENT_SIZE,
                             cover->bytes + done, size, cudaMemcpyDeviceToDevice, stream));

@@ -51,8 +51,8 @@ WRAPPER(int, main, int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         COMMAND("dedup",
-                "dedup -r ../in.pcap -w clean.pcap --dups dups.pcap --explain removed.tsv "
-                "--stats-json stats.json" ENGINE,
+                ("dedup -r ../in.pcap -w clean.pcap --dups dups.pcap --explain removed.tsv "
+                 "--stats-json stats.json" ENGINE),
                 "clean.pcap", "removed.tsv", "stats.json"),
         COMMAND("dedup_of_a_pipe", "dedup -r - -w - -f tcp --trace trace.json" ENGINE),
         COMMAND("dedup_of_a_merge",

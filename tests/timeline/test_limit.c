@@ -242,8 +242,8 @@ static void the_link_or_the_kernel_limits_a_gpu(void **state)
 static void a_descheduled_thread_is_not_the_gpus_work(void **state)
 {
     (void)state;
-    const struct gpu_model model = {8, 5000, 80, 10, .kernels_overlap = true, .stall = 1400};
-    assert_gpu_limit(model, "payload copy", 0.4, 1);
+    const struct gpu_model model = {1, 5000, 80, 10, .stall = 1400};
+    assert_gpu_limit(model, "search", 0.9, 1);
 }
 
 static void kernels_side_by_side_do_not_hide_a_full_link(void **state)
