@@ -17,7 +17,7 @@ enum {
     MAX_CHUNKS_PEEKED = 64,
     CHUNKS_AHEAD = 48, /* among the files that are due, but one for each */
     MAX_FILES_READ_AHEAD = 128,
-    EARLY_FILES = 4,
+    EARLY_FILES = 5,
     EARLY_CHUNKS = 4, /* for each */
 };
 
@@ -150,7 +150,9 @@ static bool is_worth_reading(const struct merge_file *file)
 {
     const struct merge_reading *reading = file->reading;
     const size_t due = MAX(reading->due_count, 1);
-    const size_t most = file->is_due ? howmany(CHUNKS_AHEAD, due) : EARLY_CHUNKS;
+    const size_t most = file->standing == DUE          ? howmany(CHUNKS_AHEAD, due)
+                        : file->standing == NEARLY_DUE ? EARLY_CHUNKS
+                                                       : 0;
     return !file->is_stream && can_read(file) && file->chunk_count < most &&
            due <= MAX_FILES_READ_AHEAD &&
            (file->holds_descriptor || reading->open_count < reading->open_budget);
@@ -314,10 +316,15 @@ void merge_file_make_due(struct merge_file *file)
 {
     struct merge_reading *reading = file->reading;
     lock(reading);
-    file->is_due = true;
+    file->standing = DUE;
     reading->due_count++;
-    for (int i = 0; i <= EARLY_FILES && file; i++, file = file->next_due)
+    offer(file);
+    /* Where many overlap, the next would only add to the memory that they hold. */
+    for (size_t i = reading->due_count; i <= EARLY_FILES && (file = file->next_due); i++) {
+        if (file->standing == NOT_DUE)
+            file->standing = NEARLY_DUE;
         offer(file);
+    }
     unlock(reading);
 }
 
@@ -326,7 +333,7 @@ bool merge_file_leave(struct merge_file *file)
     lock(file->reading);
     const bool has_more = !file->has_ended || !STAILQ_EMPTY(&file->sealed) ||
                           (file->is_stream && file->reader->was_stopped_early);
-    file->is_due = false;
+    file->standing = LEFT;
     file->reading->due_count--;
     unlock(file->reading);
     return has_more;

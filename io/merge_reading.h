@@ -30,7 +30,7 @@ struct merge_file {
     uint32_t chunk_count; /* in both */
     STAILQ_ENTRY(merge_file) link;
     bool holds_descriptor, is_sealing, is_queued;
-    bool is_due;        /* the merge has come to it, and has not left it */
+    enum { NOT_DUE, NEARLY_DUE, DUE, LEFT } standing;
     bool has_ended;     /* no chunk will be sealed */
     weir_error failure; /* why it ended, unless the status is WEIR_OK */
 };

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/merge_reading.h"
+#include "io/merge.h"
 #include "io/records.h"
 #include "tests/support/compress.h"
 #include "tests/support/random_captures.h"
@@ -448,6 +448,38 @@ static void merges_a_thousand_files_with_few_descriptors(void **state)
     }
 }
 
+/* However long a thread has nothing else to do. */
+static void only_files_that_are_nearly_due_are_read_ahead(void **state)
+{
+    (void)state;
+    enum { COUNT = 40, BATCH = 64 };
+    for (size_t i = 0; i < COUNT; i++) {
+        start_capture(&inputs[i], 0);
+        add_at(i, START + (int64_t)i * NANOSECONDS, 100);
+        save_input(i, NULL);
+    }
+    weir_source *source;
+    weir_error error;
+    assert_ok(weir_source_open_files(&source, names, COUNT, NULL, &error), &error);
+    void *buffer = malloc(source->ops->buffer_size(BATCH));
+    struct block *block = source->ops->create_block(buffer, BATCH);
+    struct merge *merging = (struct merge *)source;
+    for (uint64_t sequence = 0; sequence < 10; sequence++) {
+        source->ops->fill(source, block, sequence);
+        assert_ok(source_seal(source, block, &error), &error);
+    }
+    pthread_mutex_lock(&merging->reading.lock);
+    while (merge_reading_work(&merging->reading, NULL))
+        continue;
+    pthread_mutex_unlock(&merging->reading.lock);
+    for (size_t i = 10; i < COUNT; i++)
+        assert_int_equal(merging->order.inputs[i].file.chunk_count, i < 15);
+    source->ops->destroy_block(block);
+    free(buffer);
+    weir_source_close(source);
+    forget_inputs();
+}
+
 static void compressed_files_share_few_descriptors_too(void **state)
 {
     (void)state;
@@ -538,6 +570,7 @@ int main(void)
         cmocka_unit_test(every_input_is_checked_at_open),
         cmocka_unit_test(a_file_that_is_replaced_before_it_is_due_is_reported),
         cmocka_unit_test(merges_a_thousand_files_with_few_descriptors),
+        cmocka_unit_test(only_files_that_are_nearly_due_are_read_ahead),
         cmocka_unit_test(compressed_files_share_few_descriptors_too),
         cmocka_unit_test(a_paused_pipe_holds_back_only_what_may_follow_it),
     };
