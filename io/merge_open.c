@@ -23,6 +23,8 @@ static weir_status add_input(struct merge *merge, const char *path, weir_error *
         return error->status;
     if (index == 0)
         pcapng_merge_start(&order->pcapng, input->pcapng.capture.is_swapped);
+    if (index >= FILES_KEPT_OPEN)
+        file->chunk_size = merge->reading.small_chunk;
     input->is_placed = true;
     order->heap.turns[order->heap.size++] = (struct turn){WEIR_NO_TIME, input};
     /* Waiting for a stream's first packet is left to the run, which can be interrupted. Only one
@@ -31,8 +33,6 @@ static weir_status add_input(struct merge *merge, const char *path, weir_error *
     if (file->is_stream)
         return WEIR_OK;
 
-    if (index >= FILES_KEPT_OPEN)
-        file->chunk_size = merge->reading.small_chunk;
     merge_input_survey(input, &order->pcapng);
     order->heap.turns[index].time = merge_input_due_time(input);
     if (file->failure.status == WEIR_ERROR_SYSTEM) {
