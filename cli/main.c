@@ -1,6 +1,7 @@
 /* Picks the command, and turns its outcome into a message and an exit status. */
 #include <fcntl.h>
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,8 @@
 #include "cli/flags.h"
 #include "cli/help.h"
 #include "cli/text.h"
+
+enum { HEAP_STEP = 4 << 20 };
 
 enum { EXIT_USAGE = 2 };
 
@@ -107,6 +110,9 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     /* Messages go into JSON too, so they are UTF-8 whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
+    /* Each change to the address space stalls every thread, so heaps grow in large steps. */
+    mallopt(M_TOP_PAD, HEAP_STEP);
+    mallopt(M_MMAP_THRESHOLD, HEAP_STEP);
     allow_many_open_files();
     hold_standard_descriptors();
 

@@ -355,11 +355,6 @@ bool input_is_seekable(const struct input *input)
     return input->seekable;
 }
 
-bool input_is_compressed(const struct input *input)
-{
-    return input->compressed;
-}
-
 uint64_t input_size(const struct input *input)
 {
     return input->size;

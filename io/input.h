@@ -32,8 +32,6 @@ const char *input_name(const struct input *input);
  * Any other input takes one read at a time, each starting where the last ended. */
 bool input_is_seekable(const struct input *input);
 
-bool input_is_compressed(const struct input *input);
-
 /* True for all but regular files. */
 bool input_may_wait(const struct input *input);
 

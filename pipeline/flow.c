@@ -355,11 +355,11 @@ static void run_workers(struct flow *flow, uint64_t *first_read)
     }
     watch_source(flow, notice_block);
     weir_error error;
-    if (scheduler_start_hosts(&flow->scheduler, 1, &error)) {
-        lock(flow);
+    /* None works until all have started, as its page faults would hold up the others' stacks. */
+    lock(flow);
+    if (scheduler_start_hosts(&flow->scheduler, 1, &error))
         abort_run(flow, &error);
-        unlock(flow);
-    }
+    unlock(flow);
     scheduler_work(flow->scheduler.hosts);
     watch_source(flow, NULL);
 }

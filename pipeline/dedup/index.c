@@ -1,5 +1,8 @@
 #include "pipeline/dedup/index.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "io/memory.h"
 
 /* Loads are in entries for each ten buckets. */
@@ -10,9 +13,27 @@ enum { RETURN_SIZE = 16 << 20, RETURN_BUCKETS = RETURN_SIZE / sizeof(struct buck
 
 #define MAX_OFFSET (UINT32_C(1) << 31)
 
+/* Small tables are rebuilt often at first, and a mapping for each would stall every thread. */
+static bool is_small(uint32_t bucket_count)
+{
+    return bucket_count * sizeof(struct bucket) < HUGE_PAGE;
+}
+
+static struct bucket *allocate_buckets(uint32_t count)
+{
+    const size_t size = count * sizeof(struct bucket);
+    if (!is_small(count))
+        return (struct bucket *)memory_map_huge(size);
+    struct bucket *buckets = aligned_alloc(sizeof *buckets, size);
+    return buckets ? memset(buckets, 0, size) : NULL;
+}
+
 void index_release(struct index *index)
 {
-    memory_unmap(index->buckets, index->bucket_count * sizeof(struct bucket));
+    if (is_small(index->bucket_count))
+        free(index->buckets);
+    else
+        memory_unmap(index->buckets, index->bucket_count * sizeof(struct bucket));
     *index = (struct index){0};
 }
 
@@ -48,13 +69,9 @@ bool index_prepare(struct index *index, uint64_t floor, uint64_t end, uint64_t e
         .floor = 1,
         .base = floor - 1,
     };
-    rebuilt.buckets =
-        (struct bucket *)memory_map_huge(rebuilt.bucket_count * sizeof(struct bucket));
+    rebuilt.buckets = allocate_buckets(rebuilt.bucket_count);
     if (!rebuilt.buckets)
         return false;
-    /* A page that is first read and then written faults twice, and interrupts every thread. */
-    madvise(rebuilt.buckets, MIN(rebuilt.bucket_count * sizeof(struct bucket), RETURN_SIZE),
-            MADV_POPULATE_WRITE);
     move_entries(&rebuilt, index);
     index_release(index);
     *index = rebuilt;

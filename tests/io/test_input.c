@@ -115,7 +115,6 @@ static void test_plain_files(void **state)
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         struct input *input = open_bytes(sample, sizes[i]);
         assert_true(input_is_seekable(input));
-        assert_false(input_is_compressed(input));
         assert_int_equal(input_size(input), sizes[i]);
         assert_reads(input, sizes[i], WEIR_OK);
     }
@@ -221,7 +220,6 @@ static void check_through_pipe(const uint8_t *data, size_t size, int flags, size
     assert_int_equal(pthread_create(&thread, NULL, feed_in_random_pieces, &feeder), 0);
     struct input *input = open_descriptor(ends[0]);
     assert_false(input_is_seekable(input));
-    assert_int_equal(input_is_compressed(input), data != sample);
     assert_reads(input, expected, WEIR_OK);
     pthread_join(thread, NULL);
 }
