@@ -73,8 +73,8 @@ static weir_status outline_batch(void *context, weir_batch *batch, weir_error *e
 static weir_status start(void *context, weir_stage_plan *plan, weir_error *error)
 {
     (void)error;
-    /* Following is under half of the work, and each shard costs something for every batch. */
-    plan->shards = MIN(howmany(plan->threads, 2), MIN(FLOW_PARTS, WEIR_MAX_SHARDS));
+    /* With short packets of many flows, following is about half of the work. */
+    plan->shards = MIN(plan->threads, MIN(FLOW_PARTS, WEIR_MAX_SHARDS));
     ((struct census *)context)->shards = plan->shards;
     return WEIR_OK;
 }
@@ -125,25 +125,13 @@ static weir_status follow_flows(void *context, weir_batch *batch, uint32_t shard
 {
     (void)error;
     struct census *census = context;
-    struct flows *flows = &census->flows;
     struct sheet *sheet = sheet_of(batch);
     if (shard == 0)
         sheet->pen = payloads_place(census->payloads, sheet->payload_ends, sheet->payload_count);
 
     const uint32_t first = sheet->shard_begin[shard];
-    const uint32_t count = sheet->shard_begin[shard + 1] - first;
-    for (uint32_t i = 0; i < count + FLOWS_AHEAD; i++) {
-        flows_prefetch(flows, sheet->sorted + first, count, i);
-        if (i < FLOWS_AHEAD)
-            continue;
-        const uint32_t rank = first + i - FLOWS_AHEAD;
-        struct resent resent;
-        flows_carry(flows, &sheet->sorted[rank], &resent);
-        if (resent.count > 0) {
-            sheet->is_resent[rank] = true;
-            sheet->resent[rank] = resent;
-        }
-    }
+    flows_carry(&census->flows, sheet->sorted + first, sheet->shard_begin[shard + 1] - first,
+                sheet->is_resent + first, sheet->resent + first);
     return WEIR_OK;
 }
 
@@ -213,7 +201,8 @@ static weir_status write_payloads(const weir_batch *batch, weir_error *error)
     return WEIR_OK;
 }
 
-/* Batches leave a gate oldest first, as payloads_write needs. */
+/* This may block until every older batch has taken the same step. That is safe only because batches
+ * leave a gate oldest first, and no thread takes a newer one while an older one waits for it. */
 static weir_status count_and_pass_on(void *context, weir_batch *batch, weir_error *error)
 {
     struct book *book = books_take(((struct census *)context)->books);

@@ -7,6 +7,12 @@
 /* TCP's largest window. Nothing further back can be sent again. */
 #define HORIZON (UINT32_C(1) << 30)
 
+enum {
+    TRIP = 12, /* segments that pass during a trip to memory */
+    AHEAD = 3 * TRIP,
+    FEW_FLOWS = 2, /* in a part; so few stay in the cache */
+};
+
 static size_t chains_size(const struct flows *flows)
 {
     return FLOW_PARTS * sizeof *flows->chains << flows->bits;
@@ -26,6 +32,8 @@ bool flows_open(struct flows *flows, uint32_t bits)
         return false;
     /* A few flows should not pay for a huge page. */
     madvise(flows->table, MIN(HUGE_PAGE, table_size(flows)), MADV_NOHUGEPAGE);
+    /* Each part's flow 0 is often prefetched, which is slow in a page that was never written. */
+    memset(flows->table, 0, FLOW_PARTS * sizeof(struct flow));
     return true;
 }
 
@@ -43,12 +51,23 @@ uint64_t flows_evicted(const struct flows *flows)
     return evicted;
 }
 
+static uint32_t *chain_of(const struct flows *flows, uint32_t part, uint64_t key)
+{
+    return &flows->chains[part << flows->bits | key >> (64 - flows->bits)];
+}
+
+/* The parts take turns, so that the memory in use stays together. */
+static struct flow *flow_at(const struct flows *flows, uint32_t part, uint32_t number)
+{
+    return &flows->table[number * FLOW_PARTS + part];
+}
+
 /* The link that leads to the key's flow, or that ends its chain. */
 static uint32_t *link_to(const struct flows *flows, uint32_t part, uint64_t key)
 {
-    uint32_t *link = flows_chain(flows, part, key);
-    while (*link != 0 && flows_at(flows, part, *link)->key != key)
-        link = &flows_at(flows, part, *link)->next;
+    uint32_t *link = chain_of(flows, part, key);
+    while (*link != 0 && flow_at(flows, part, *link)->key != key)
+        link = &flow_at(flows, part, *link)->next;
     return link;
 }
 
@@ -57,7 +76,7 @@ static uint32_t evict(struct flows *flows, uint32_t part)
 {
     for (struct flow_part *state = &flows->parts[part];;) {
         state->hand = state->hand % state->count + 1;
-        struct flow *flow = flows_at(flows, part, state->hand);
+        struct flow *flow = flow_at(flows, part, state->hand);
         if (!flow->is_recent) {
             state->evicted += !flow->has_ended;
             *link_to(flows, part, flow->key) = flow->next;
@@ -71,8 +90,8 @@ static struct flow *add_flow(struct flows *flows, uint32_t part, uint64_t key)
 {
     uint32_t *count = &flows->parts[part].count;
     const uint32_t number = *count < 1U << flows->bits ? ++*count : evict(flows, part);
-    struct flow *flow = flows_at(flows, part, number);
-    uint32_t *chain = flows_chain(flows, part, key);
+    struct flow *flow = flow_at(flows, part, number);
+    uint32_t *chain = chain_of(flows, part, key);
     __builtin_prefetch(flow + FLOW_PARTS, 1);
     memset(flow, 0, offsetof(struct flow, carried));
     flow->key = key;
@@ -152,15 +171,14 @@ static bool extend_top(struct flow *flow, uint32_t begin, uint32_t size)
     return true;
 }
 
-void flows_carry(struct flows *flows, const struct segment *segment, struct resent *resent)
+static void carry(struct flows *flows, const struct segment *segment, struct resent *resent)
 {
-    resent->count = 0;
     /* A reset's payload is only a remark. Flows begin with data, so a SYN flood evicts nothing. */
     const bool has_data = segment->size > 0 && !(segment->flags & TH_RST);
     const uint32_t number = *link_to(flows, segment->part, segment->flow);
     if (number == 0 && !has_data)
         return;
-    struct flow *flow = number ? flows_at(flows, segment->part, number)
+    struct flow *flow = number ? flow_at(flows, segment->part, number)
                                : add_flow(flows, segment->part, segment->flow);
 
     const uint32_t begin = segment->sequence + !!(segment->flags & TH_SYN);
@@ -173,4 +191,46 @@ void flows_carry(struct flows *flows, const struct segment *segment, struct rese
     flow->is_recent = number != 0 && !flow->has_ended;
     if (has_data && !is_keep_alive(flow, segment) && !extend_top(flow, begin, segment->size))
         merge_range(flow, begin, segment->size, resent);
+}
+
+/* The head of the segment's chain, or else an empty flow. */
+static const struct flow *first_in_chain(const struct flows *flows, const struct segment *segment)
+{
+    return flow_at(flows, segment->part, *chain_of(flows, segment->part, segment->flow));
+}
+
+/* Starts on the chain of segment i, and goes on to the first two flows of earlier ones. */
+ALWAYS_INLINE void prefetch(const struct flows *flows, const struct segment *segments,
+                            uint32_t count, uint32_t i)
+{
+    if (i < count)
+        __builtin_prefetch(chain_of(flows, segments[i].part, segments[i].flow));
+    if (i - TRIP < count)
+        __builtin_prefetch(first_in_chain(flows, &segments[i - TRIP]), 1);
+    if (i - 2 * TRIP < count) {
+        const struct segment *segment = &segments[i - 2 * TRIP];
+        const struct flow *first = first_in_chain(flows, segment);
+        const uint32_t second = first->key == segment->flow ? 0 : first->next;
+        __builtin_prefetch(flow_at(flows, segment->part, second), 1);
+    }
+}
+
+void flows_carry(struct flows *flows, const struct segment *segments, uint32_t count,
+                 bool *is_resent, struct resent *resent)
+{
+    const bool has_many = count > 0 && flows->parts[segments->part].count > FEW_FLOWS;
+    for (uint32_t i = 0; has_many && i < AHEAD; i++)
+        prefetch(flows, segments, count, i);
+    for (uint32_t i = 0; i < count; i++) {
+        if (has_many)
+            prefetch(flows, segments, count, i + AHEAD);
+        __builtin_prefetch(&segments[MIN(i + 2 * AHEAD, count)]);
+        struct resent found;
+        found.count = 0;
+        carry(flows, &segments[i], &found);
+        if (found.count > 0) {
+            is_resent[i] = true;
+            resent[i] = found;
+        }
+    }
 }

@@ -17,8 +17,6 @@ enum {
     FLOW_PART_BITS = 5,
     FLOW_PARTS = 1 << FLOW_PART_BITS,
     DEFAULT_FLOW_BITS = 20 - FLOW_PART_BITS,
-    FLOW_TRIP = 12, /* segments that pass during a trip to memory */
-    FLOWS_AHEAD = 3 * FLOW_TRIP,
 };
 
 struct segment {
@@ -96,43 +94,10 @@ bool flows_open(struct flows *flows, uint32_t bits);
 /* Accepts {0}. */
 void flows_close(struct flows *flows);
 
-static inline uint32_t *flows_chain(const struct flows *flows, uint32_t part, uint64_t key)
-{
-    return &flows->chains[part << flows->bits | key >> (64 - flows->bits)];
-}
-
-/* The parts take turns, so that the memory in use stays together. */
-static inline struct flow *flows_at(const struct flows *flows, uint32_t part, uint32_t number)
-{
-    return &flows->table[number * FLOW_PARTS + part];
-}
-
-/* The head of the segment's chain, or else an empty flow. */
-static inline const struct flow *flows_first(const struct flows *flows,
-                                             const struct segment *segment)
-{
-    return flows_at(flows, segment->part, *flows_chain(flows, segment->part, segment->flow));
-}
-
-/* For each `i` in turn. It starts on the chain of segment i, and goes on to the first two flows of
- * earlier ones, so that segment i - FLOWS_AHEAD can be carried at once. */
-ALWAYS_INLINE void flows_prefetch(const struct flows *flows, const struct segment *segments,
-                                  uint32_t count, uint32_t i)
-{
-    if (i < count)
-        __builtin_prefetch(flows_chain(flows, segments[i].part, segments[i].flow));
-    if (i - FLOW_TRIP < count)
-        __builtin_prefetch(flows_first(flows, &segments[i - FLOW_TRIP]), 1);
-    if (i - 2 * FLOW_TRIP < count) {
-        const struct segment *segment = &segments[i - 2 * FLOW_TRIP];
-        const struct flow *first = flows_first(flows, segment);
-        __builtin_prefetch(
-            flows_at(flows, segment->part, first->key == segment->flow ? 0 : first->next), 1);
-    }
-}
-
-/* One thread at a time for each part. */
-void flows_carry(struct flows *flows, const struct segment *segment, struct resent *resent);
+/* Takes segments in order. Where one had been carried in part or whole, it sets its `is_resent` and
+ * its `resent`; it leaves the others' alone. One thread at a time for each part. */
+void flows_carry(struct flows *flows, const struct segment *segments, uint32_t count,
+                 bool *is_resent, struct resent *resent);
 
 uint64_t flows_evicted(const struct flows *flows);
 

@@ -126,8 +126,8 @@ static void agrees_with_a_mark_for_each_byte(void **state)
 
 static uint32_t carry(struct flows *flows, struct segment segment)
 {
-    struct resent resent;
-    flows_carry(flows, &segment, &resent);
+    struct resent resent = {0};
+    flows_carry(flows, &segment, 1, &(bool){false}, &resent);
     uint32_t bytes = 0;
     for (uint32_t i = 0; i < resent.count; i++)
         bytes += resent.ranges[i].end - resent.ranges[i].begin;
