@@ -15,10 +15,8 @@ struct slab {
     atomic_size_t users;
 };
 
-static void leave_slab(struct slab *slab)
+static void free_slab(struct slab *slab)
 {
-    if (--slab->users > 0)
-        return;
     memory_unmap(slab->memory, slab->size);
     free(slab);
 }
@@ -34,7 +32,6 @@ static struct chunk *create_in(struct slab *slab, size_t at, const struct source
         return NULL;
     }
     *chunk = (struct chunk){.block = block, .ops = ops, .slab = slab, .size = size};
-    slab->users++;
     return chunk;
 }
 
@@ -46,16 +43,16 @@ bool chunk_create_some(struct chunk_list *chunks, const struct source_ops *ops, 
     /* Small chunks are for saving memory, and most of a buffer's room is never touched. */
     const size_t step = whole_pages(ops->buffer_size(size));
     const size_t slab_size = size == LARGE_CHUNK ? 2 * (size_t)HUGE_PAGE : step;
-    *slab = (struct slab){memory_map_huge(slab_size), slab_size, 1};
-    bool has_memory = slab->memory;
-    for (size_t at = 0; has_memory && at + step <= slab_size; at += step) {
-        struct chunk *chunk = create_in(slab, at, ops, size);
-        has_memory = chunk;
-        if (chunk)
-            STAILQ_INSERT_TAIL(chunks, chunk, link);
-    }
-    leave_slab(slab);
-    return has_memory;
+    *slab = (struct slab){.memory = memory_map_huge(slab_size), .size = slab_size};
+    size_t count = 0;
+    for (struct chunk *chunk; slab->memory && count < slab_size / step &&
+                              (chunk = create_in(slab, count * step, ops, size));
+         count++)
+        STAILQ_INSERT_TAIL(chunks, chunk, link);
+    slab->users = count;
+    if (count == 0)
+        free_slab(slab);
+    return count > 0;
 }
 
 void chunk_destroy(struct chunk *chunk)
@@ -63,7 +60,8 @@ void chunk_destroy(struct chunk *chunk)
     if (!chunk)
         return;
     chunk->ops->destroy_block(chunk->block);
-    leave_slab(chunk->slab);
+    if (--chunk->slab->users == 0)
+        free_slab(chunk->slab);
     free(chunk);
 }
 
