@@ -166,8 +166,10 @@ static void bench_capture(const char *weir, const char *const *sender, weir_trac
 {
     struct cost own;
     const char *out = scratch_path(SCRATCH_OUTPUT);
+    /* The window outlasts a pause of the sender between a packet and its copy. */
     json_t *stats = listen_during(
-        WORDS(weir, "dedup", "-q", "-i", "near", "-w", out, "--stats-json", "-"), sender, &own);
+        WORDS(weir, "dedup", "-q", "-i", "near", "--window=1s", "-w", out, "--stats-json", "-"),
+        sender, &own);
     const uint64_t lost = stats_count(stats, "capture_drops") + stats_count(stats, "buffer_drops");
     const uint64_t duplicates = stats_count(stats, "duplicates");
     if (extent_of(out).packets + duplicates + lost != sent.packets)
