@@ -15,7 +15,7 @@ enum {
     TIMER_SLACK = 1000,
 };
 
-enum { TRIES_IN_A_BATCH = 4 };
+enum { TRIES_IN_A_BATCH = 4, GRACES_IN_A_DELAY = 8 };
 
 struct receiver {
     struct queue *queue;
@@ -130,12 +130,20 @@ static uint64_t time_to_cut(const struct receiver *receiver)
     return deadline > receiver->tried_at ? deadline : retry;
 }
 
-static void cut_if_due(struct receiver *receiver, bool is_urgent)
+/* The kernel hands over a block of frames at once, already due. They make one batch and not
+ * several, each with its wake-ups, if the cut can wait a little while more are coming. */
+static uint64_t grace_of(const struct queue *queue)
+{
+    return MIN(queue->inlet->lag, queue->live->max_delay / GRACES_IN_A_DELAY);
+}
+
+static void cut_if_due(struct receiver *receiver, bool is_urgent, bool expects_more)
 {
     struct live *live = receiver->queue->live;
     const uint64_t weight = weight_of(receiver->lane.end);
     const uint64_t batch = atomic_load_explicit(&live->batch_weight, memory_order_relaxed);
-    if (!is_urgent && receiver->now < time_to_cut(receiver) &&
+    const uint64_t due = time_to_cut(receiver) + (expects_more ? grace_of(receiver->queue) : 0);
+    if (!is_urgent && receiver->now < due &&
         (weight - receiver->tried_weight) * TRIES_IN_A_BATCH * live->queue_count <= batch)
         return;
     cutter_run(live, receiver->now, is_urgent);
@@ -177,7 +185,7 @@ static void take_turn(struct receiver *receiver)
     if (receiver->now >= receiver->counted_at + WATCH_PERIOD)
         count_drops(receiver);
 
-    cut_if_due(receiver, most == 0);
+    cut_if_due(receiver, most == 0, !has_emptied);
     if (most == 0 || (has_emptied && receiver->is_shut))
         pause_briefly(receiver);
     else if (has_emptied)
