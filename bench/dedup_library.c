@@ -5,7 +5,7 @@
 #include "bench/workload.h"
 #include "io/generate_record.h"
 
-enum { RUNS = 5 };
+enum { RUNS = 3 };
 
 static struct held_trace hold(weir_trace_options options)
 {
