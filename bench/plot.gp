@@ -17,9 +17,10 @@ set ytics 100, 100 nomirror scale 0
 set for [i = 1:words(inputs)] ytics add (word(inputs, i) i)
 set grid xtics ytics linecolor "#d8d8d8" linetype 1
 set border linecolor "#808080"
-set key at screen 0.5, 0.035 center horizontal maxrows 1
+set tics textcolor "black"
+set key at screen 0.5, 0.035 center vertical maxrows 1
 
-set multiplot layout 2, 3 margins 0.09, 0.99, 0.1, 0.92, spacing 0.1, 0.1 title "GB/s on a cached capture"
+set multiplot layout 2, 3 margins 0.09, 0.99, 0.1, 0.92 spacing 0.1, 0.1 title "GB/s on a cached capture"
 do for [job in jobs] {
     set title "weir ".job offset 0, -0.6
     plot figures using 9:(row(job, "auto")) title "only reading" pointtype 1 linecolor "#404040", \
