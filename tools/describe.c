@@ -132,12 +132,18 @@ static void print_completions_of(const struct command *command)
     }
 }
 
-static void print_completions(void)
+static void print_commands_after(const char *word, const char *others)
 {
-    fputs("    [weir]='", stdout);
+    printf("    [%s]='", word);
     for (const struct command *command = command_table; command->name; command++)
         printf("%s|", command->name);
-    puts("--help|--version'");
+    printf("%s'\n", others);
+}
+
+static void print_completions(void)
+{
+    print_commands_after("weir", "help|--help|--version");
+    print_commands_after("help", "");
     for (const struct command *command = command_table; command->name; command++)
         print_completions_of(command);
 }

@@ -15,7 +15,8 @@ expect_line() { expect "$2" "$(type_keys "$1" | paste -sd '|')"; }
 
 test_commands() {
     expect_line 'weir fi\t' fingerprint
-    expect "$({ commands && printf '%s\n' --help --version; } | sort)" "$(type_keys 'weir \e*' | sort)"
+    expect "$({ commands && printf '%s\n' help --help --version; } | sort)" "$(type_keys 'weir \e*' | sort)"
+    expect_line 'weir help an\t' 'help|analyze'
 }
 
 test_each_command_offers_its_own_options() {
