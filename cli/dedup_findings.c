@@ -93,7 +93,8 @@ static void print_disorder(const weir_dedup *dedup)
                 "joined captures as separate inputs\n",
                 was_read_twice ? "raise --memory, or " : "");
     else if (was_read_twice)
-        fputs("time goes far back in the input, so it was read again with a longer memory\n",
+        fputs("time goes far back in the input, so it was read again with a longer memory\n"
+              "copies of packets that recur can remain; give joined captures as separate inputs\n",
               stderr);
 }
 

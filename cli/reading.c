@@ -152,8 +152,11 @@ static weir_status run_until_exact(struct reading *reading, weir_error *error)
 {
     weir_dedup *dedup = reading->steps->dedup;
     const weir_status status = run_to_the_end(reading, error);
-    if ((status != WEIR_OK && status != WEIR_ERROR_DAMAGED) || reading->signal || !dedup ||
-        !weir_dedup_time_went_back(dedup) || !can_run_again(reading->options))
+    /* A signal that came too late for the first pass stops the second. */
+    const bool has_read_all = status == WEIR_OK ? !reading->outputs.is_cut_short
+                                                : status == WEIR_ERROR_DAMAGED && !reading->signal;
+    if (!has_read_all || !dedup || !weir_dedup_time_went_back(dedup) ||
+        !can_run_again(reading->options))
         return status;
     weir_source_close(reading->source);
     reading->meters.source = reading->source = NULL;

@@ -1,5 +1,6 @@
 /* `weir dedup` on captures whose time goes back, and its figures after a failure. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -101,6 +102,21 @@ static void what_cannot_be_done_again_says_that_copies_may_remain(void **state)
                     "copies may remain; raise --memory");
 }
 
+/* With one batch, it comes too late to cut either pass short. */
+static void a_signal_does_not_pass_the_first_reading_off_as_the_result(void **state)
+{
+    (void)state;
+    const struct path kept = scratch_path("signalled.pcap");
+    const pid_t process =
+        start_command((struct redirects){0}, ARGS("dedup", "-r", joined.text, "-w", kept.text,
+                                                  "--backend=cpu", "--batch-size=16MiB"));
+    for (int tries = 0; tries < 100000 && !file_exists(kept.text); tries++)
+        usleep(100);
+    assert_int_equal(kill(process, SIGTERM), 0);
+    assert_int_equal(finish_command(process).status, 0);
+    expect_same_content(kept.text, inside.text);
+}
+
 static void a_later_capture_before_an_earlier_one_is_read_once(void **state)
 {
     (void)state;
@@ -145,6 +161,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(joined_taps_lose_every_copy),
         cmocka_unit_test(what_cannot_be_done_again_says_that_copies_may_remain),
+        cmocka_unit_test(a_signal_does_not_pass_the_first_reading_off_as_the_result),
         cmocka_unit_test(a_later_capture_before_an_earlier_one_is_read_once),
         cmocka_unit_test(a_failed_write_counts_only_what_was_delivered),
     };
