@@ -6,7 +6,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MIN_STAMP = 4 }; /* fewer bytes could be a refill's by chance */
+enum {
+    STAMP_PERIOD = 8,
+    MIN_STAMP = 4, /* fewer bytes could be a refill's by chance */
+};
 
 struct mark {
     struct node node;
@@ -122,21 +125,25 @@ void damage_mark(struct damage *damage, struct key range, struct failure *failur
 /* A NaN, as floats and as doubles. */
 static uint8_t stamp_at(const uint8_t *byte)
 {
-    return (uint8_t)(UINT64_C(0x7ff9e1d77fd5c3a9) >> 8 * ((uintptr_t)byte % 8));
+    return (uint8_t)(UINT64_C(0x7ff9e1d77fd5c3a9) >> 8 * ((uintptr_t)byte % STAMP_PERIOD));
 }
 
+/* These two hold up every other task, so they take only the first period byte by byte. */
 void damage_stamp(uint8_t *bytes, size_t size)
 {
-    for (uint8_t *byte = bytes; byte < bytes + size; byte++)
+    for (uint8_t *byte = bytes; byte < bytes + MIN(size, STAMP_PERIOD); byte++)
         *byte = stamp_at(byte);
+    for (size_t done = STAMP_PERIOD; done < size; done *= 2)
+        memcpy(bytes + done, bytes, MIN(done, size - done));
 }
 
 static bool is_stamped(const uint8_t *bytes, size_t size)
 {
-    for (const uint8_t *byte = bytes; byte < bytes + size; byte++)
+    const size_t head = MIN(size, STAMP_PERIOD);
+    for (const uint8_t *byte = bytes; byte < bytes + head; byte++)
         if (*byte != stamp_at(byte))
             return false;
-    return size >= MIN_STAMP;
+    return size >= MIN_STAMP && memcmp(bytes, bytes + head, size - head) == 0;
 }
 
 struct failure *damage_find(const struct damage *damage, const uint8_t *bytes, size_t size,
