@@ -65,13 +65,7 @@ weir_status pool_create(struct pool *pool, const struct pool_plan *plan, uint32_
 static weir_status pin(struct pool *pool, void **pinned, void *memory, size_t size,
                        weir_error *error)
 {
-    struct device *gpu = pool->pinner;
-    if (*pinned || !memory || gpu->ops->is_pinned(gpu, memory))
-        return WEIR_OK;
-    if (gpu->ops->pin(gpu, memory, size, error))
-        return error->status;
-    *pinned = memory;
-    return WEIR_OK;
+    return *pinned || !memory ? WEIR_OK : device_pin(pool->pinner, memory, size, pinned, error);
 }
 
 weir_status pool_pin(struct pool *pool, struct device *gpu, weir_error *error)

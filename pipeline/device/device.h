@@ -81,6 +81,29 @@ struct device {
     weir_error fault;
 };
 
+static inline uint32_t device_pinned_ends(struct device *gpu, const void *memory, size_t size)
+{
+    return (uint32_t)gpu->ops->is_pinned(gpu, memory) +
+           gpu->ops->is_pinned(gpu, (const uint8_t *)memory + size - 1);
+}
+
+/* Unless the program has pinned it. Otherwise it sets `pinned`, for the caller to unpin. */
+static inline weir_status device_pin(struct device *gpu, void *memory, size_t size, void **pinned,
+                                     weir_error *error)
+{
+    const uint32_t ends = device_pinned_ends(gpu, memory, size);
+    /* The rest cannot be pinned with it, and a copy across the border would fail in mid-run. */
+    if (ends == 1)
+        return weir_fail(error, WEIR_ERROR_DEVICE,
+                         "the memory is pinned for CUDA only in part; pin all of it or none");
+    if (ends == 2)
+        return WEIR_OK;
+    if (gpu->ops->pin(gpu, memory, size, error))
+        return error->status;
+    *pinned = memory;
+    return WEIR_OK;
+}
+
 /* Keeps the first. Two schedulers may share a device. */
 static inline void device_note_fault(struct device *device, const weir_error *fault)
 {

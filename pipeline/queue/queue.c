@@ -153,12 +153,8 @@ weir_status weir_queue_lend(weir_queue *queue, void *memory, size_t size, weir_e
     if (queue->cutting.lent || queue->submitted > 0 || !memory || size == 0)
         return weir_fail(error, WEIR_ERROR_ARGUMENT,
                          "a queue takes one range of memory, before its first submission");
-    struct device *device = queue->gpu;
-    if (device && !device->ops->is_pinned(device, memory)) {
-        if (device->ops->pin(device, memory, size, error))
-            return error->status;
-        queue->pinned = memory;
-    }
+    if (queue->gpu && device_pin(queue->gpu, memory, size, &queue->pinned, error))
+        return error->status;
     queue->cutting.lent = memory;
     queue->cutting.lent_size = size;
     return WEIR_OK;

@@ -161,8 +161,7 @@ bool haul_inspect(weir_tasks *tasks, const struct gpu *gpu, struct transfers tra
     struct device *device = gpu->team->gpu;
     tasks_unlock(tasks);
     for (struct transfer *item = transfers.items; item < transfers.items + transfers.count; item++)
-        item->is_pinned = device->ops->is_pinned(device, item->host) &&
-                          device->ops->is_pinned(device, item->host + item->size - 1);
+        item->is_pinned = device_pinned_ends(device, item->host, item->size) == 2;
     tasks_lock(tasks);
     return bytes_in(transfers, false) >= 2 * MIN_PIECE;
 }

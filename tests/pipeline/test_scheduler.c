@@ -106,6 +106,23 @@ static void a_failed_lone_device_ends_the_run_with_nothing_wrong_delivered(void 
     built_capture_free(&capture);
 }
 
+static void memory_that_is_pinned_in_part_is_refused(void **state)
+{
+    (void)state;
+    uint8_t memory[2];
+    for (size_t size = 0; size <= sizeof memory; size++) {
+        struct fake_device fake;
+        fake_device_init(&fake, 1);
+        fake.pinned_below = (uintptr_t)memory + size;
+        void *pinned = NULL;
+        weir_error error;
+        assert_int_equal(device_pin(&fake.device, memory, sizeof memory, &pinned, &error),
+                         size == 1 ? WEIR_ERROR_DEVICE : WEIR_OK);
+        assert_ptr_equal(pinned, size == 0 ? memory : NULL);
+        assert_int_equal(fake.pinned, size == 0);
+    }
+}
+
 struct failing_sink {
     uint64_t failing_packet;
     uint32_t calls_after_failure;
@@ -258,6 +275,7 @@ int main(void)
         cmocka_unit_test(results_come_in_order_however_batches_end),
         cmocka_unit_test(one_reader_keeps_every_stream_in_use),
         cmocka_unit_test(a_failed_lone_device_ends_the_run_with_nothing_wrong_delivered),
+        cmocka_unit_test(memory_that_is_pinned_in_part_is_refused),
         cmocka_unit_test(a_failed_sink_ends_the_run_even_on_an_idle_pipe),
         cmocka_unit_test(a_limit_ends_the_run_on_an_idle_pipe_with_no_sink),
         cmocka_unit_test_setup_teardown(shards_settle_in_order_until_the_device_fails,

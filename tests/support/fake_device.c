@@ -29,8 +29,7 @@ static weir_status pin(struct device *device, void *memory, size_t size, weir_er
 
 static bool is_pinned(struct device *device, const void *memory)
 {
-    (void)device, (void)memory;
-    return false;
+    return (uintptr_t)memory < ((struct fake_device *)device)->pinned_below;
 }
 
 static void unpin(struct device *device, void *memory)

@@ -17,6 +17,7 @@ struct fake_device {
     uint64_t failing_packet; /* its batch fails; 0 for none */
     uint64_t failing_step;   /* this one fails, and all after it; 0 for none */
     bool fails_to_pin;
+    uintptr_t pinned_below; /* by the program */
 
     atomic_uint running, most_running;
     _Atomic uint64_t steps, uploads;
