@@ -84,18 +84,13 @@ static void print_short_window(const weir_dedup *dedup)
     fprintf(stderr, "; try --window %s\n", duration_of(longer, "").text);
 }
 
-static void print_disorder(const weir_dedup *dedup)
+void print_missed_copies(const weir_dedup *dedup)
 {
-    const bool was_read_twice = weir_dedup_get(dedup, WEIR_DEDUP_UNORDERED);
-    if (weir_dedup_time_went_back(dedup))
+    if (dedup && weir_dedup_time_went_back(dedup))
         fprintf(stderr,
                 "time goes back to packets that had been forgotten, so copies may remain; %sgive "
                 "joined captures as separate inputs\n",
-                was_read_twice ? "raise --memory, or " : "");
-    else if (was_read_twice)
-        fputs("time goes far back in the input, so it was read again with a longer memory\n"
-              "copies of packets that recur can remain; give joined captures as separate inputs\n",
-              stderr);
+                weir_dedup_get(dedup, WEIR_DEDUP_UNORDERED) ? "raise --memory, or " : "");
 }
 
 void print_dedup_advice(const weir_dedup *dedup)
@@ -110,7 +105,10 @@ void print_dedup_advice(const weir_dedup *dedup)
     if (evicted > 0)
         fprintf(stderr, "%s evicted from the window, so copies may remain; raise --memory\n",
                 count_of(evicted, "packet").text);
-    print_disorder(dedup);
+    if (weir_dedup_get(dedup, WEIR_DEDUP_UNORDERED) && !weir_dedup_time_went_back(dedup))
+        fputs("time goes far back in the input, so it was read again with a longer memory\n"
+              "copies of packets that recur can remain; give joined captures as separate inputs\n",
+              stderr);
 }
 
 void print_duplicates(const weir_dedup *dedup)

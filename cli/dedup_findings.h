@@ -9,6 +9,8 @@
 /* Their kinds, their gaps, and the advice. */
 void print_duplicates(const weir_dedup *dedup);
 void print_dedup_advice(const weir_dedup *dedup);
+/* Apart from the summary, since -q must not hide it. Accepts NULL. */
+void print_missed_copies(const weir_dedup *dedup);
 void report_duplicates(const weir_dedup *dedup, json_t *report);
 
 #endif

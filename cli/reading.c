@@ -7,6 +7,7 @@
 #include <weir/timeline.h>
 
 #include "cli/clock.h"
+#include "cli/dedup_findings.h"
 #include "cli/device_use.h"
 #include "cli/failure.h"
 #include "cli/inputs.h"
@@ -202,6 +203,7 @@ static weir_status run_and_report(struct reading *reading, double start, weir_er
             print_notice("stopped by SIG%s, so this covers only the input so far",
                          sigabbrev_np(reading->signal));
     }
+    print_missed_copies(reading->steps->dedup);
     print_faults(reading->engine);
     print_losses(&reading->account);
     return status;

@@ -18,9 +18,20 @@ static void add_time(struct forgotten *forgotten, int64_t time)
     *span = (struct time_span){MIN(span->first, time), MAX(span->last, time)};
 }
 
+/* A stray time would lie much further from the second than the third does. */
+static bool first_is_in_step(const int64_t *times)
+{
+    enum { MAX_CHANGE_OF_PACE = 16 };
+    return times[0] <= times[1] && times[1] <= times[2] &&
+           ((uint64_t)times[1] - (uint64_t)times[0]) / MAX_CHANGE_OF_PACE <=
+               (uint64_t)times[2] - (uint64_t)times[1];
+}
+
 /* By medians, so that a stray time does not stretch a span over all that is to come. */
 void forgotten_add(struct forgotten *forgotten, const int64_t *times, uint32_t count)
 {
+    if (forgotten->count == 0 && count >= 3 && first_is_in_step(times))
+        add_time(forgotten, times[0]);
     for (uint32_t i = 0; i + 3 <= count; i++)
         add_time(forgotten, median_of_three(times + i));
 }

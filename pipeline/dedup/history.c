@@ -185,11 +185,16 @@ static int64_t time_at(const int64_t *times, size_t stride, uint64_t index)
     return *(const int64_t *)((const uint8_t *)times + index * stride);
 }
 
+static void check_order(struct history *history, int64_t time)
+{
+    if (forgotten_covers(&history->forgotten, time))
+        history->has_gone_back = true;
+}
+
 static void add_mark(struct history *history, struct epoch *epoch, int64_t time)
 {
     epoch->marks[epoch->mark_count++] = time;
-    if (forgotten_covers(&history->forgotten, time))
-        history->has_gone_back = true;
+    check_order(history, time);
 }
 
 bool history_admit(struct history *history, const int64_t *times, size_t stride, size_t count)
@@ -210,7 +215,14 @@ bool history_admit(struct history *history, const int64_t *times, size_t stride,
             history->next_mark += time != WEIR_NO_TIME ? spacing : 1;
         }
     }
+    if (count > 0)
+        history->last_time = time_at(times, stride, count - 1);
     return true;
+}
+
+void history_end(struct history *history)
+{
+    check_order(history, history->last_time);
 }
 
 static uint64_t count_in_window(const struct history *history, const struct epoch *epoch,

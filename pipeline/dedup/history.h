@@ -42,6 +42,7 @@ struct history {
     uint64_t first_held, end_held; /* epochs */
     struct sighting *spare;
     struct forgotten forgotten;
+    int64_t last_time;
     _Atomic bool has_gone_back; /* to a time that was forgotten; any thread may read it */
 
     _Alignas(64) uint64_t epochs_retired;
@@ -55,6 +56,10 @@ void history_release(struct history *history);
 /* Makes room for the next packets, whose times lie `stride` bytes apart. False, with errno, if
  * memory runs out. */
 bool history_admit(struct history *history, const int64_t *times, size_t stride, size_t count);
+
+/* After the last packet, whose time shows a short capture that was joined on after the last mark.
+ */
+void history_end(struct history *history);
 
 /* Optional, for admitted packets. While the history grows, this faults its next memory in.
  * Otherwise every thread would reach that memory at once, and each would clear a page for it. */

@@ -45,6 +45,7 @@ static void stop(void *context)
         free(shard->checkpoints);
         shard->checkpoints = NULL;
     }
+    history_end(&dedup->history);
     dedup_stop(dedup);
 }
 

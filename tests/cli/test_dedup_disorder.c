@@ -94,7 +94,7 @@ static void what_cannot_be_done_again_says_that_copies_may_remain(void **state)
 
     struct stat whole;
     assert_int_equal(stat(joined.text, &whole), 0);
-    outcome = run_ok(ARGS("dedup", "-r", joined.text, "-w-"));
+    outcome = run_ok(ARGS("dedup", "-r", joined.text, "-w-", "-q"));
     assert_contains(outcome.err, "copies may remain");
     assert_int_equal(outcome.out_size, whole.st_size);
 
@@ -115,6 +115,20 @@ static void a_signal_does_not_pass_the_first_reading_off_as_the_result(void **st
     assert_int_equal(kill(process, SIGTERM), 0);
     assert_int_equal(finish_command(process).status, 0);
     expect_same_content(kept.text, inside.text);
+}
+
+static void a_short_capture_at_the_end_is_noticed(void **state)
+{
+    (void)state;
+    enum { SHORT = 10 };
+    struct built_capture capture = new_capture();
+    put_tap(&capture, 0, 64);
+    for (uint32_t at = 0; at < SHORT; at++)
+        put_packet(&capture, (int64_t)at * SPACING, at, 63);
+    const struct outcome outcome =
+        run_ok(ARGS("dedup", "-r", saved("tailed.pcap", &capture).text, "--stats-json=-"));
+    assert_int_equal(stats_number(stats_of(outcome), "duplicates"), SHORT);
+    built_capture_free(&capture);
 }
 
 static void a_later_capture_before_an_earlier_one_is_read_once(void **state)
@@ -162,6 +176,7 @@ int main(void)
         cmocka_unit_test(joined_taps_lose_every_copy),
         cmocka_unit_test(what_cannot_be_done_again_says_that_copies_may_remain),
         cmocka_unit_test(a_signal_does_not_pass_the_first_reading_off_as_the_result),
+        cmocka_unit_test(a_short_capture_at_the_end_is_noticed),
         cmocka_unit_test(a_later_capture_before_an_earlier_one_is_read_once),
         cmocka_unit_test(a_failed_write_counts_only_what_was_delivered),
     };
