@@ -1,6 +1,5 @@
 #include "pipeline/dedup/index.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "io/memory.h"
@@ -13,27 +12,29 @@ enum { RETURN_SIZE = 16 << 20, RETURN_BUCKETS = RETURN_SIZE / sizeof(struct buck
 
 #define MAX_OFFSET (UINT32_C(1) << 31)
 
-/* Small tables are rebuilt often at first, and a mapping for each would stall every thread. */
-static bool is_small(uint32_t bucket_count)
+/* Small tables are rebuilt often, and a new mapping for each would stall every thread. So they take
+ * turns in two mappings. On the heap they would fragment it. */
+enum { SMALL_SIZE = HUGE_PAGE - PAGE };
+
+static size_t mapped_size(uint32_t bucket_count)
 {
-    return bucket_count * sizeof(struct bucket) < HUGE_PAGE;
+    return MAX(bucket_count * sizeof(struct bucket), SMALL_SIZE);
 }
 
-static struct bucket *allocate_buckets(uint32_t count)
+static struct bucket *take_buckets(struct index *index, uint32_t count)
 {
-    const size_t size = count * sizeof(struct bucket);
-    if (!is_small(count))
-        return (struct bucket *)memory_map_huge(size);
-    struct bucket *buckets = aligned_alloc(sizeof *buckets, size);
-    return buckets ? memset(buckets, 0, size) : NULL;
+    if (mapped_size(count) > SMALL_SIZE)
+        return (struct bucket *)memory_map_huge(mapped_size(count));
+    void *memory = index->spare ? (void *)index->spare : memory_map(SMALL_SIZE);
+    index->spare = NULL;
+    /* New pages too, since one that is first read and then written faults twice. */
+    return memory ? memset(memory, 0, count * sizeof(struct bucket)) : NULL;
 }
 
 void index_release(struct index *index)
 {
-    if (is_small(index->bucket_count))
-        free(index->buckets);
-    else
-        memory_unmap(index->buckets, index->bucket_count * sizeof(struct bucket));
+    memory_unmap(index->buckets, mapped_size(index->bucket_count));
+    memory_unmap(index->spare, SMALL_SIZE);
     *index = (struct index){0};
 }
 
@@ -69,11 +70,14 @@ bool index_prepare(struct index *index, uint64_t floor, uint64_t end, uint64_t e
         .floor = 1,
         .base = floor - 1,
     };
-    rebuilt.buckets = allocate_buckets(rebuilt.bucket_count);
+    rebuilt.buckets = take_buckets(index, rebuilt.bucket_count);
     if (!rebuilt.buckets)
         return false;
     move_entries(&rebuilt, index);
-    index_release(index);
+    if (mapped_size(MAX(index->bucket_count, rebuilt.bucket_count)) == SMALL_SIZE)
+        rebuilt.spare = index->buckets;
+    else
+        index_release(index);
     *index = rebuilt;
     return true;
 }

@@ -21,7 +21,7 @@ struct bucket {
 
 /* Start from {0}. */
 struct index {
-    struct bucket *buckets;
+    struct bucket *buckets, *spare;
     uint32_t bucket_count;
     uint32_t floor; /* as an offset */
     uint64_t base;

@@ -65,11 +65,8 @@ static void start(struct subject *subject, uint64_t seconds)
 {
     char duration[32];
     snprintf(duration, sizeof duration, "--duration=%" PRIu64 "s", seconds + 600);
-    /* The window outlasts a pause of the sender between a packet and its copy. Each round fills its
-     * memory, which would otherwise follow the machine's speed. */
-#define COMMON                                                                                     \
-    "dedup", "-i", subject->input, "--window=5s", "--memory=2MiB", "--stats-interval=100ms",       \
-        duration
+    /* The window outlasts a pause of the sender between a packet and its copy. */
+#define COMMON "dedup", "-i", subject->input, "--window=5s", "--stats-interval=100ms", duration
     if (subject->output) {
         net_add_pair(subject->near, subject->far, MTU);
         subject->witness = witness_of_link(subject->far);
