@@ -95,6 +95,14 @@ static inline void *batch_reserve(weir_batch *batch, uint32_t number, size_t hea
     return room->memory = calloc(1, head + room->capacity * for_each_packet);
 }
 
+/* The same for the stage's room, of one size for the run. It is not zeroed, which could touch it
+ * all. */
+static inline void *batch_reserve_fixed(weir_batch *batch, size_t size)
+{
+    struct room *room = &batch->rooms[batch->stage];
+    return room->memory ? room->memory : (room->memory = malloc(size));
+}
+
 /* The room of the stage that is taking a step. */
 static inline void *batch_stage_memory(const weir_batch *batch)
 {

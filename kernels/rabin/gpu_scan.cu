@@ -160,7 +160,8 @@ static __global__ void __launch_bounds__(MAX_TEAMS *TILE_PIECES, 1)
 /* With no order to keep, each thread takes its pieces alone. */
 template <bool window_is_chunk>
 static __global__ void __launch_bounds__(MAX_TEAMS *TILE_PIECES, 1)
-    count_tiles(struct gpu_rabin rabin, struct gpu_batch batch, struct plan plan, uint32_t)
+    count_tiles(struct gpu_rabin rabin, struct gpu_batch batch, struct plan plan,
+                uint32_t /* first_hit */)
 {
     const uint32_t window = window_is_chunk ? CHUNK : rabin.settings.window;
     const struct roller roller = load_tables(rabin, (uint64_t *)block_memory);

@@ -41,7 +41,7 @@ static inline __device__ void warp_xor(unsigned long long *sum, unsigned long lo
 {
 #pragma unroll
     for (uint32_t distance = 1; distance < WARP; distance *= 2)
-        value ^= __shfl_xor_sync(ALL_LANES, value, distance);
+        value ^= __shfl_xor_sync(ALL_LANES, value, (int)distance);
     if (threadIdx.x % WARP == 0 && value != 0)
         atomicXor(sum, value);
 }

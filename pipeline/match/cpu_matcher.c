@@ -129,6 +129,7 @@ static weir_status run(struct matcher *matcher, const weir_batch *batch, struct 
     const struct cpu_matcher *cpu = (struct cpu_matcher *)matcher;
     list_keys(cpu, list);
     struct scratch *scratch = list->scratch;
+    scratch->shard_begin[0] = 0;
     const uint32_t usual_count = block_size(list->block) >> cpu->plan->rabin.settings.select_bits;
     if (cpu->plan->shard_bits > 0 || scratch->count > 2 * usual_count) {
         sort_by_shard(cpu->plan, scratch);

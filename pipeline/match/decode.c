@@ -88,13 +88,11 @@ static weir_status run_batch(void *context, weir_batch *batch, weir_error *error
 {
     const struct stream_decoder *decoder = context;
     const size_t list_size = decoder->block_capacity / MIN_LISTED_SIZE * sizeof(struct match);
-    /* Not batch_reserve, whose zeroing could touch it all. */
-    struct room *room = &batch->rooms[batch->stage];
-    if (!room->memory && !(room->memory = malloc(sizeof(struct decode_work) + list_size)))
+    struct decode_work *work = batch_reserve_fixed(batch, sizeof *work + list_size);
+    if (!work)
         return weir_fail_errno(error, "cannot hold a batch's matches");
 
     const struct encoded_block *block = block_of(batch);
-    struct decode_work *work = batch_stage_memory(batch);
     struct match *unused = work->matches;
     for (work->good_frames = 0; work->good_frames < block->frame_count; work->good_frames++) {
         struct frame_work *own = &work->frames[work->good_frames];

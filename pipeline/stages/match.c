@@ -111,8 +111,8 @@ static weir_status admit(void *context, weir_batch *batch, weir_error *error)
         roundup(units_in(batch_size) * run->sink->rendered_per_unit, sizeof(struct match));
     const size_t scratch_size =
         MAX(run->on_cpu->scratch_size, run->on_gpu ? run->on_gpu->scratch_size : 0);
-    struct match_work *work = batch_reserve(
-        batch, batch->stage, sizeof *work + list_size + rendered_size + scratch_size, 0);
+    struct match_work *work =
+        batch_reserve_fixed(batch, sizeof *work + list_size + rendered_size + scratch_size);
     if (!work)
         return weir_fail_errno(error, "cannot hold a batch's matches");
 
