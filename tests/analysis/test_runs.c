@@ -302,17 +302,13 @@ static void copies_from_a_router_add_no_retransmissions(void **state)
     static const struct {
         const char *name;
         uint64_t segments;
-    } cases[] = {{"ipv4", 236},
-                 {"ipv6-no-sack", 735},
-                 {"ipv6-no-sack-clean", 735},
-                 {"ipv6-no-sack-doubled", 735},
-                 {"ipv6-no-sack-erspan", 735}};
-    const char *corpus = getenv("WEIR_CORPUS");
-    if (!corpus)
-        skip_because("WEIR_CORPUS is not set");
+    } cases[] = {{"ipv4.pcap", 236},
+                 {"ipv6-no-sack.pcap", 735},
+                 {"ipv6-no-sack-clean.pcap", 735},
+                 {"ipv6-no-sack-doubled.pcap", 735},
+                 {"ipv6-no-sack-erspan.pcap", 735}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct path path;
-        snprintf(path.text, sizeof path.text, "%s/cases/router/%s.pcap", corpus, cases[i].name);
+        const struct path path = case_path("router", cases[i].name);
         assert_int_equal(total_by((struct analyzer){0}, path).retransmitted_segments,
                          cases[i].segments);
     }

@@ -17,16 +17,6 @@ struct backend {
     struct shape shapes[4]; /* up to one that is NULL */
 };
 
-static struct path case_path(const char *folder, const char *name)
-{
-    const char *corpus = getenv("WEIR_CORPUS");
-    if (!corpus || !*corpus)
-        skip_because("WEIR_CORPUS is not set");
-    struct path path;
-    snprintf(path.text, sizeof path.text, "%s/cases/%s/%s", corpus, folder, name);
-    return path;
-}
-
 /* Writes the scratch file "kept". `options` has up to two words, and a NULL after the last. */
 static const json_t *dedup(const struct backend *backend, const struct shape *shape,
                            const char *input, const char *const options[2])

@@ -121,14 +121,25 @@ struct bytes read_file(const char *path)
     return content;
 }
 
+static const char *corpus_or_skip(void)
+{
+    const char *corpus = getenv("WEIR_CORPUS");
+    if (!corpus || !*corpus)
+        skip_because("WEIR_CORPUS is not set");
+    return corpus;
+}
+
+struct path case_path(const char *folder, const char *name)
+{
+    struct path path;
+    snprintf(path.text, sizeof path.text, "%s/cases/%s/%s", corpus_or_skip(), folder, name);
+    return path;
+}
+
 void for_each_capture(void (*visit)(const struct corpus_capture *capture, void *context),
                       void *context)
 {
-    const char *corpus = getenv("WEIR_CORPUS");
-    if (!corpus || !*corpus) {
-        skip_because("WEIR_CORPUS is not set");
-        return;
-    }
+    const char *corpus = corpus_or_skip();
     struct corpus_capture capture;
     snprintf(capture.path.text, sizeof capture.path.text, "%s/captures/MANIFEST.tsv", corpus);
     struct bytes manifest = read_file(capture.path.text);

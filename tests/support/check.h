@@ -56,6 +56,9 @@ struct corpus_capture {
     bool libpcap_reads_whole;
 };
 
+/* A file among the corpus's cases. It skips the test if there is no corpus. */
+struct path case_path(const char *folder, const char *name);
+
 /* Visits every capture, or skips the test if there is no corpus. */
 void for_each_capture(void (*visit)(const struct corpus_capture *capture, void *context),
                       void *context);
